@@ -1,0 +1,1 @@
+"""Trials, calendars, parameter coordinates and file readers."""

@@ -1,0 +1,85 @@
+"""How many bars make a year, read from the dates."""
+
+import numpy as np
+import pandas as pd
+
+from foldwise.arrays import Floats, Ints
+from foldwise.errors import InputError, check_number
+
+DAYS_IN_YEAR = 365.25
+
+# The shortest and longest usual gap in days, and the bars in a year: weeks, fortnights, months,
+# quarters, half years and years.
+_COARSE_BARS = ((6, 8, 52), (13, 15, 26), (28, 33, 12), (88, 94, 4), (179, 186, 2), (362, 369, 1))
+# Dates that fill less than this share of their calendar are irregular, and are counted instead.
+_LEAST_COVERAGE = 0.85
+# A gap this many times the usual one is a hole in the data, not part of its rhythm.
+_HOLE = 30
+
+
+def periods_per_year(index: pd.Index, given: float | None = None) -> float:
+    """``given`` if there is one, or else the bars in a year that the sorted ``index`` implies.
+
+    Weekdays give 252, every day 365, weeks 52 and months 12. Intraday bars give the usual number
+    in a day times the days in a year. Irregular dates give the rate at which they really occur.
+
+    >>> periods_per_year(pd.bdate_range("2020-01-01", periods=100))
+    252.0
+    """
+    if given is not None:
+        return check_number("periods_per_year", given, above=0)
+    if not isinstance(index, pd.DatetimeIndex):
+        raise InputError(
+            "The rows have no dates, so the number of bars in a year is unknown. Give them a "
+            "date index, or pass periods_per_year= (252 for weekdays, 12 for months)."
+        )
+    local_days = index.tz_localize(None).to_numpy().astype("datetime64[D]").astype(np.int64)
+    starts = np.flatnonzero(np.diff(local_days, prepend=local_days[:1] - 1))
+    if len(starts) < 2:
+        raise InputError(
+            "The data cover less than two days, too little to tell the number of bars in a year. "
+            "Give more history, or pass periods_per_year=."
+        )
+    days, bars = local_days[starts], np.diff(starts, append=len(index))
+    # The first and last days may be cut short.
+    usual = np.sort(bars[1:-1])[(len(bars) - 2) // 2] if len(bars) > 2 else bars.max()
+    # A stub such as Sunday evening's belongs to the next day's session.
+    full_days = days[2 * bars > usual]
+    return float(usual * _days_per_year(full_days if len(full_days) > 1 else days))
+
+
+def _days_per_year(days: Ints) -> float:
+    gaps = np.diff(days).astype(np.float64)
+    usual_gap = float(np.quantile(gaps, 0.5, method="lower"))
+    nominal = _coarse_bars(usual_gap) or _trading_days(days)
+    observed = _observed_rate(gaps, usual_gap)
+    too_short_to_tell = len(days) < 20 and (usual_gap == 1 or _coarse_bars(usual_gap))
+    if too_short_to_tell or _LEAST_COVERAGE * nominal <= observed <= nominal / _LEAST_COVERAGE:
+        return nominal
+    return round(observed, 2)
+
+
+def _coarse_bars(gap: float) -> int | None:
+    return next((bars for low, high, bars in _COARSE_BARS if low <= gap <= high), None)
+
+
+def _trading_days(days: Ints) -> int:
+    """Days in a year, from which days of the week are traded."""
+    per_weekday = np.bincount((days + 3) % 7, minlength=7)  # Day 0 was a Thursday.
+    traded = 2 * per_weekday >= per_weekday.max()
+    saturday, sunday = traded[5:]
+    never_closed = days[-1] - days[0] + 1 == len(days)
+    if (saturday and sunday) or ((saturday or sunday) and never_closed):
+        return 365
+    return 313 if traded.sum() == 6 else 252
+
+
+def _observed_rate(gaps: Floats, usual_gap: float) -> float:
+    return DAYS_IN_YEAR / float(gaps[gaps <= _HOLE * usual_gap].mean())
+
+
+def show_date(label: object) -> str:
+    """A row's label as a message gives it: with no time of day at midnight."""
+    if isinstance(label, pd.Timestamp) and label == label.normalize():
+        return str(label.date())
+    return str(label)

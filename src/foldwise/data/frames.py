@@ -1,0 +1,161 @@
+"""Turn whatever table a user holds into a pandas frame of numbers in date order."""
+
+import datetime
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from foldwise.data.calendar import show_date
+from foldwise.errors import InputError
+
+NOTES = "notes"
+"""The key in ``frame.attrs`` under which a reader leaves what it dropped or assumed."""
+
+
+def as_frame(table: Any, what: str) -> pd.DataFrame:
+    """A pandas, Polars or Arrow table, a Series or an array as a frame, with dates as its index.
+
+    Nothing is sorted or dropped, and the numbers are not copied where that can be helped.
+    ``what`` names the table in messages.
+    """
+    frame = _to_pandas(table, what)
+    if frame.empty:
+        raise InputError(f"The {what} are empty. Give at least one row and one column.")
+    if frame.index.dtype.kind in "iu":
+        frame = _with_date_column_as_index(frame)
+    dates = as_dates(frame.index)
+    return frame if dates is None or dates is frame.index else frame.set_axis(dates)
+
+
+def as_dates(labels: pd.Index) -> pd.DatetimeIndex | None:
+    """``labels`` as dates if they are dates, periods or ISO text. Other spellings are not guessed."""
+    if isinstance(labels, pd.DatetimeIndex):
+        return labels
+    if isinstance(labels, pd.PeriodIndex):
+        return labels.to_timestamp()
+    first = labels[0] if len(labels) else None
+    spelled = isinstance(first, str) and first[:4].isdigit() and first[4:5] == "-"
+    if not spelled and not isinstance(first, datetime.date):
+        return None
+    try:
+        zoned = pd.Timestamp(first).tz is not None
+        return pd.DatetimeIndex(pd.to_datetime(labels, format="ISO8601", utc=zoned))
+    except (ValueError, TypeError) as error:
+        raise InputError(f"The rows' labels start as dates, but not all are: {error}") from error
+
+
+def in_date_order(frame: pd.DataFrame, what: str) -> tuple[pd.DataFrame, list[str]]:
+    """The frame sorted by date with each date once, and notes on what that took."""
+    index = frame.index
+    if not isinstance(index, pd.DatetimeIndex):
+        _refuse_unread_dates(index, what)
+        return frame, []
+    if index.hasnans:
+        row = int(np.argmax(index.isna()))
+        raise InputError(f"Row {row} of the {what} has no date. Give it one, or remove it.")
+    notes = []
+    if not index.is_monotonic_increasing:
+        frame = frame.sort_index(kind="stable")
+        notes.append(f"The {what} were sorted by date.")
+    if frame.index.has_duplicates:
+        repeated = frame.index.duplicated()
+        _refuse_conflicts(frame, np.flatnonzero(repeated), what)
+        frame = frame[~repeated]
+        notes.append(f"Dropped {counted(int(repeated.sum()), 'repeated row')} of the {what}.")
+    return frame, notes
+
+
+def as_numbers(frame: pd.DataFrame, what: str) -> np.ndarray[Any, Any]:
+    """The frame's values as floats, with NaN for blanks. Text is refused by row and column."""
+    kinds = set(frame.dtypes)
+    if kinds in ({np.dtype(np.float64)}, {np.dtype(np.float32)}):
+        return frame.to_numpy()
+    if all(kind.kind in "iuf" for kind in kinds):
+        return frame.to_numpy(dtype=np.float64, na_value=np.nan)
+    return np.array([_column_numbers(column, what) for _, column in frame.items()]).T
+
+
+def counted(count: int, noun: str) -> str:
+    """``1 bar`` or ``2,500 bars``."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def _to_pandas(table: Any, what: str) -> pd.DataFrame:
+    if isinstance(table, pd.DataFrame):
+        return table
+    if isinstance(table, pd.Series):
+        return table.to_frame(what if table.name is None else table.name)
+    if isinstance(table, np.ndarray | list | tuple | dict):
+        try:
+            return pd.DataFrame(table, copy=False)
+        except ValueError as error:
+            raise InputError(
+                f"The {what} need a row per bar, all of one length: {error}"
+            ) from error
+    import narwhals
+
+    native = narwhals.from_native(table, allow_series=True, pass_through=True)
+    if isinstance(native, narwhals.LazyFrame):
+        native = native.collect()
+    if isinstance(native, narwhals.DataFrame | narwhals.Series):
+        return _to_pandas(native.to_pandas(), what)
+    raise InputError(
+        f"The {what} must be a pandas or Polars table, a Series or an array, not "
+        f"{type(table).__name__}. To load a file, call read_prices or read_returns first."
+    )
+
+
+def _with_date_column_as_index(frame: pd.DataFrame) -> pd.DataFrame:
+    """Polars and Arrow have no index, so their dates are a column."""
+    dtypes = frame.dtypes
+    if all(dtype.kind in "iuf" for dtype in set(dtypes)):
+        return frame
+    for position, (name, dtype) in enumerate(dtypes.items()):
+        if dtype.kind not in "iufb":
+            dates = as_dates(pd.Index(frame.iloc[:, position]))
+            if dates is not None:
+                return frame.drop(columns=name).set_axis(dates)
+    return frame
+
+
+def _refuse_unread_dates(index: pd.Index, what: str) -> None:
+    """Rows labelled ``31/01/2020`` could be in any order, and nothing here would notice."""
+    if isinstance(index, pd.MultiIndex):
+        raise InputError(
+            f"The {what} have several index levels. Give one row per date, as unstack() does."
+        )
+    first = index[0]
+    if isinstance(first, str) and sum(char.isdigit() for char in first) >= 5:
+        raise InputError(
+            f"The {what} are labelled with text such as {first!r}. Convert the index with "
+            "pandas.to_datetime, or load the file with read_prices or read_returns."
+        )
+
+
+def _refuse_conflicts(frame: pd.DataFrame, repeats: Any, what: str) -> None:
+    later, earlier = frame.iloc[repeats], frame.iloc[repeats - 1]
+    same = (later == earlier).fillna(False) | (later.isna() & earlier.isna())
+    conflicts = ~same.all(axis=1)
+    if conflicts.any():
+        raise InputError(
+            f"The date {show_date(conflicts.idxmax())} appears more than once in the {what}, with "
+            "different values. Keep one row for each date; if the table is stacked, pivot it."
+        )
+
+
+def _column_numbers(column: pd.Series, what: str) -> np.ndarray[Any, Any]:
+    if column.dtype.kind in "bMmc":
+        raise InputError(
+            f"Column {column.name!r} of the {what} holds {column.dtype} values, not real numbers. "
+            "Remove the column."
+        )
+    numbers = pd.to_numeric(column, errors="coerce")
+    unread = column[numbers.isna() & column.notna()]
+    text = unread[unread.astype(str).str.strip() != ""]
+    if len(text):
+        raise InputError(
+            f"Column {column.name!r} of the {what} holds text: {text.iloc[0]!r} at "
+            f"{show_date(text.index[0])}. Correct the value, or remove the column."
+        )
+    return numbers.to_numpy(dtype=np.float64, na_value=np.nan)

@@ -1,0 +1,1 @@
+"""Schemes, block moments, selection, diagnostics and performance."""

@@ -1,0 +1,36 @@
+"""Progress of long jobs. The library reports it; the command line and the browser show it."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import TypeAlias, TypeVar
+
+Item = TypeVar("Item")
+
+Watcher: TypeAlias = Callable[[str, int, int], None]
+"""Called with a task's name, the steps done and the steps in all. It cancels by raising."""
+
+_watcher: ContextVar[Watcher | None] = ContextVar("watcher", default=None)
+
+
+@contextmanager
+def watch(watcher: Watcher) -> Iterator[None]:
+    """Send the progress of whatever this thread runs inside the block to ``watcher``."""
+    token = _watcher.set(watcher)
+    try:
+        yield
+    finally:
+        _watcher.reset(token)
+
+
+def track(items: Iterable[Item], task: str, total: int) -> Iterator[Item]:
+    """Yield ``items``, and report each one as a step of ``task``."""
+    report = _watcher.get() or _ignore
+    report(task, 0, total)
+    for done, item in enumerate(items, start=1):
+        yield item
+        report(task, done, total)
+
+
+def _ignore(task: str, done: int, total: int) -> None:
+    """The watcher when nobody is watching."""

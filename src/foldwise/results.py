@@ -1,0 +1,137 @@
+"""What every result shares: it is frozen, prints readably and converts to plain data."""
+
+import dataclasses
+import datetime
+import html
+import math
+from collections.abc import Iterator, Mapping
+from typing import Any, dataclass_transform
+
+import numpy as np
+import pandas as pd
+
+INTERNAL = {"internal": True}
+"""Field metadata for working state that neither ``repr`` nor ``to_dict`` shows."""
+
+
+@dataclass_transform(
+    frozen_default=True, kw_only_default=True, field_specifiers=(dataclasses.field,)
+)
+class Result:
+    """Subclass this and list the fields, as for a dataclass.
+
+    A statistic that is undefined is ``None``, and a field ``undefined`` maps its name to the reason.
+    """
+
+    def __init_subclass__(cls) -> None:
+        dataclasses.dataclass(frozen=True, kw_only=True, repr=False, eq=False)(cls)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The result as plain data that ``json.dumps`` accepts, with no NaN or infinity."""
+        return {name: to_plain(value) for name, value in self._public_fields()}
+
+    def __repr__(self) -> str:
+        rows = list(self._rows())
+        width = max((len(name) for name, _ in rows), default=0)
+        return "\n".join([type(self).__name__, *(f"  {n:<{width}}  {text}" for n, text in rows)])
+
+    def _repr_html_(self) -> str:
+        cell = 'style="text-align:left"'
+        rows = "".join(
+            f"<tr><th {cell}>{html.escape(name)}</th><td {cell}>{html.escape(text)}</td></tr>"
+            for name, text in self._rows()
+        )
+        return f"<table><caption>{type(self).__name__}</caption>{rows}</table>"
+
+    def _public_fields(self) -> Iterator[tuple[str, Any]]:
+        for field in dataclasses.fields(self):  # type: ignore[arg-type]
+            if not field.metadata.get("internal"):
+                yield field.name, getattr(self, field.name)
+
+    def _rows(self) -> Iterator[tuple[str, str]]:
+        reasons = getattr(self, "undefined", {})
+        for name, value in self._public_fields():
+            if isinstance(value, Result):
+                yield from ((f"{name}.{inner}", text) for inner, text in value._rows())
+            elif name in reasons:
+                yield name, f"None ({reasons[name]})"
+            elif name in ("notes", "reasons"):
+                yield from ((name.removesuffix("s"), str(line)) for line in value)
+            elif name != "undefined" and value is not None:
+                yield name, _brief(value)
+
+
+class Statistics:
+    """Collects a result's numbers, and the reason for each one that is undefined.
+
+    >>> found = Statistics()
+    >>> found.add("mean", 0.5), found.add("sharpe", math.nan, "the returns never vary")
+    (0.5, None)
+    >>> found.undefined
+    {'sharpe': 'the returns never vary'}
+    """
+
+    def __init__(self) -> None:
+        self.values: dict[str, Any] = {}
+        self.undefined: dict[str, str] = {}
+
+    def add(self, name: str, value: Any, reason: str = "there are too few bars") -> float | None:
+        """Record ``value``, or ``None`` and ``reason`` if it is not a finite number."""
+        if value is None or not math.isfinite(value):
+            self.values[name], self.undefined[name] = None, reason
+        else:
+            self.values[name] = float(value)
+        return self.values[name]
+
+    def fields(self) -> dict[str, Any]:
+        """Keyword arguments for the result."""
+        return {**self.values, "undefined": self.undefined}
+
+
+def nullable(values: Any) -> Any:
+    """A table column in which whatever is not finite is missing (``<NA>``) rather than NaN."""
+    numbers = np.asarray(values, dtype=np.float64)
+    return pd.arrays.FloatingArray(numbers, ~np.isfinite(numbers), copy=True)
+
+
+def to_plain(value: Any) -> Any:
+    """``value`` as JSON's types. A Series or a frame keeps its labels under ``"index"``."""
+    if isinstance(value, Result):
+        return value.to_dict()
+    if isinstance(value, pd.DataFrame):
+        columns = {str(name): to_plain(column.tolist()) for name, column in value.items()}
+        return {"index": to_plain(value.index), "columns": columns}
+    if isinstance(value, pd.Series):
+        return {"index": to_plain(value.index), "values": to_plain(value.tolist())}
+    if isinstance(value, Mapping):
+        return {str(key): to_plain(item) for key, item in value.items()}
+    if isinstance(value, pd.Index | np.ndarray):
+        return to_plain(value.tolist())
+    if isinstance(value, list | tuple):
+        return [_plain_scalar(item) if type(item) is float else to_plain(item) for item in value]
+    return _plain_scalar(value)
+
+
+def _plain_scalar(value: Any) -> Any:
+    if isinstance(value, np.number | np.bool_):
+        value = value.item()
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    if value is None or value is pd.NA or value is pd.NaT:
+        return None
+    if isinstance(value, datetime.date):
+        return value.isoformat()
+    return value if isinstance(value, str | int) else repr(value)
+
+
+def _brief(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.4g}"
+    if isinstance(value, pd.DataFrame):
+        return f"<table of {len(value):,} rows x {value.shape[1]:,} columns>"
+    if isinstance(value, pd.Series | np.ndarray | pd.Index):
+        return f"<{len(value):,} values>"
+    if isinstance(value, list | tuple) and any(isinstance(item, Result) for item in value):
+        return f"<{len(value):,} x {type(value[0]).__name__}>"
+    text = str(value)
+    return text if len(text) <= 200 else f"{text[:197]}..."
