@@ -6,7 +6,7 @@ from .data.files import read_prices as read_prices
 from .data.files import read_returns as read_returns
 from .data.tables import as_trials as as_trials
 from .data.trials import Trials as Trials
-from .engine.crossval import CrossValidation as CrossValidation
+from .engine.record import CrossValidation as CrossValidation
 from .engine.performance import performance as performance
 from .engine.schemes import CPCV as CPCV
 from .engine.schemes import Anchored as Anchored

@@ -20,7 +20,7 @@ INTERNAL = {"internal": True}
 class Result:
     """Subclass this and list the fields, as for a dataclass.
 
-    A statistic that is undefined is ``None``, and a field ``undefined`` maps its name to the reason.
+    A statistic that is undefined is ``None``, and the field ``undefined`` gives the reason.
     """
 
     def __init_subclass__(cls) -> None:

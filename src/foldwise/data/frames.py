@@ -29,7 +29,7 @@ def as_frame(table: Any, what: str) -> pd.DataFrame:
 
 
 def as_dates(labels: pd.Index) -> pd.DatetimeIndex | None:
-    """``labels`` as dates if they are dates, periods or ISO text. Other spellings are not guessed."""
+    """``labels`` as dates if they are dates, periods or ISO text. Nothing else is guessed."""
     if isinstance(labels, pd.DatetimeIndex):
         return labels
     if isinstance(labels, pd.PeriodIndex):

@@ -130,7 +130,7 @@ def _refuse_infinities(values: Table, index: pd.Index, labels: pd.Index) -> None
         row, column = np.argwhere(infinite)[0]
         raise InputError(
             f"Column {Grid(labels).label(column)!r} has an infinite return at "
-            f"{show_date(index[row])}, as a price of zero would give. Correct it, or leave it blank."
+            f"{show_date(index[row])}, as a price of zero would give. Correct it or blank it."
         )
 
 
@@ -163,7 +163,7 @@ def _refuse_prices(values: Table, labels: pd.Index, bars_a_year: float) -> None:
             raise InputError(
                 f"Column {Grid(labels).label(column)!r} never loses and stays near its last value, "
                 "as prices or an equity curve do, where returns are expected. Convert it with "
-                "pct_change() (subtract 1 from growth factors), or sweep a strategy over the prices."
+                "pct_change() (subtract 1 from growth factors), or sweep a strategy over it."
             )
 
 

@@ -43,14 +43,18 @@ class Followed:
 
     returns: Floats
     """Net of all costs, those of switching included. Zero where nothing was held."""
+    delayed: Floats
+    """The same, had every order been filled one bar later."""
+    traded: Floats
+    """Units of position changed, summed over assets."""
+    costs: Floats
+    """What that trading cost, as a fraction of capital. Borrow fees are not part of it."""
+    exposure: Floats
+    """The size of the position held, summed over assets."""
 
 
 class Book(Protocol):
     """The positions behind a table of returns, which swept trials can recompute."""
-
-    @property
-    def buy_and_hold(self) -> Floats:
-        """The market's return on each bar of the table."""
 
     def follow(self, picks: Ints) -> Followed:
         """Trade column ``picks[t]`` on bar t, starting flat. A pick of -1 holds nothing."""
@@ -92,6 +96,10 @@ class Trials(Result):
     """What was dropped, filled or assumed on the way here."""
     source: Source = field(metadata=INTERNAL)
     book: Book | None = field(default=None, metadata=INTERNAL)
+    buy_and_hold: Floats | None = field(default=None, metadata=INTERNAL)
+    """The market's return on each bar, where the table came from prices."""
+    recipe: object | None = field(default=None, metadata=INTERNAL)
+    """The prices, strategy and grid that a sweep ran, for the audit."""
 
     @property
     def n_bars(self) -> int:
@@ -120,7 +128,7 @@ class Trials(Result):
     def take(self, columns: Ints) -> "Trials":
         """A bare table of some of the columns, in memory."""
         source = InMemory(self.source.columns(columns))
-        return replace(self, grid=self.grid.take(columns), source=source, book=None)
+        return replace(self, grid=self.grid.take(columns), source=source, book=None, recipe=None)
 
     def to_dict(self) -> dict[str, Any]:
         """What the table is, without its numbers."""

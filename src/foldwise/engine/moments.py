@@ -1,0 +1,205 @@
+"""Block moments: one pass over the bars gives the Sharpe ratio of every window.
+
+Window edges cut time into blocks. The pass finds each block's mean and sum of squared deviations.
+Blocks are then merged (Chan, Golub and LeVeque, 1979), never subtracted, so the result stays
+accurate where the mean dwarfs the deviation and is exactly flat where the returns are.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from foldwise.arrays import Bools, Floats, Ints
+from foldwise.compiled import kernel, summing_kernel
+from foldwise.engine.bars import Bars
+
+# A return is a ratio of prices less one, so a deviation this small is the ratio's rounding.
+_ROUNDING = 8 * float(np.finfo(np.float64).eps)
+
+
+@dataclass(frozen=True, eq=False)
+class Moments:
+    """Counts, means and sums of squared deviations, as arrays that broadcast together."""
+
+    count: Floats
+    mean: Floats
+    squares: Floats
+
+    @classmethod
+    def of(cls, values: Floats) -> "Moments":
+        """The moments of a whole series, or of each column of a whole table."""
+        table = values.reshape(len(values), -1)
+        whole = Windows.between(np.array([0, len(values)])).moments(table)
+        return whole[0, 0] if values.ndim == 1 else whole[0]
+
+    def __getitem__(self, key: Any) -> "Moments":
+        count = np.broadcast_to(self.count, self.mean.shape)
+        return Moments(count[key], self.mean[key], self.squares[key])
+
+    @property
+    def total(self) -> Floats:
+        """The sum of the returns."""
+        return self.count * self.mean
+
+    @property
+    def deviation(self) -> Floats:
+        """The standard deviation, with ddof=1. Zero for a single bar."""
+        return np.sqrt(self.squares / np.maximum(self.count - 1, 1))
+
+    @property
+    def flat(self) -> Bools:
+        """Whether the returns never vary, as those of a configuration that never trades."""
+        return np.isnan(self.sharpe)
+
+    @property
+    def sharpe(self) -> Floats:
+        """Mean over deviation, per bar. NaN where the returns never vary."""
+        deviation = self.deviation
+        varies = deviation > _ROUNDING * (1 + np.abs(self.mean))
+        return self.mean / np.where(varies, deviation, np.nan)
+
+    def pooled(self, axis: int = -1) -> "Moments":
+        """The moments of the windows along ``axis``, laid end to end."""
+        count = np.broadcast_to(self.count, self.mean.shape)
+        bars = count.sum(axis, keepdims=True)
+        mean = self.total.sum(axis, keepdims=True) / bars
+        squares = (self.squares + count * (self.mean - mean) ** 2).sum(axis)
+        return Moments(bars.squeeze(axis), mean.squeeze(axis), squares)
+
+
+@dataclass(frozen=True, eq=False)
+class Windows:
+    """Several non-empty windows, each as runs of the blocks that all their edges make.
+
+    >>> windows = Windows.of([Bars.between(0, 3), Bars.between(2, 4)])
+    >>> windows.moments(np.array([[1.0], [2.0], [3.0], [5.0]])).mean.tolist()
+    [[2.0], [4.0]]
+    """
+
+    edges: Ints
+    """Block b holds the bars from ``edges[b]`` up to ``edges[b + 1]``."""
+    runs: Ints
+    """Runs of blocks, ``[first, stop)``, window after window."""
+    offsets: Ints
+    """Window w owns the runs from ``offsets[w]`` up to ``offsets[w + 1]``."""
+
+    @classmethod
+    def of(cls, windows: Sequence[Bars]) -> "Windows":
+        """Any windows. They may overlap or have holes."""
+        runs = np.concatenate([window.runs for window in windows])
+        edges = np.unique(runs)
+        offsets = np.cumsum([0, *(len(window.runs) for window in windows)])
+        return cls(edges, np.searchsorted(edges, runs), offsets)
+
+    @classmethod
+    def between(cls, edges: Ints) -> "Windows":
+        """The blocks between ascending ``edges``, each as a window."""
+        places = np.arange(len(edges))
+        return cls(edges, np.column_stack([places[:-1], places[1:]]), places)
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def bars(self, window: int) -> Bars:
+        """The bars of one window."""
+        return Bars(self.edges[self.runs[self.offsets[window] : self.offsets[window + 1]]])
+
+    def first(self, count: int) -> "Windows":
+        """The first ``count`` windows."""
+        return Windows(self.edges, self.runs, self.offsets[: count + 1])
+
+    def moments(self, values: Floats, *, ceiling: float = np.inf) -> Moments:
+        """The moments of each window (rows) and column of ``values``, capped at ``ceiling``."""
+        if self.edges[0] < 0 or self.edges[-1] > len(values):
+            raise IndexError(f"A window reaches outside the {len(values)} bars.")
+        n_blocks = len(self.edges) - 1
+        # The blocks are the leaves of a tree, so any run of them takes a few merges.
+        tree = np.empty((2, 2 * n_blocks, values.shape[1]))
+        by_column = abs(values.strides[0]) < abs(values.strides[1]) or values.shape[1] == 1
+        scan = _scan_columns if by_column else _scan_rows
+        scan(values, self.edges, ceiling, tree[0, n_blocks:], tree[1, n_blocks:])
+        count, found = np.zeros((len(self), 1)), np.zeros((2, len(self), values.shape[1]))
+        _merge_windows(tree, self.edges, self.runs, self.offsets, count, found)
+        return Moments(count, found[0], found[1])
+
+
+# Both scans measure from the block's first value, which removes a large mean before squaring.
+# They differ only in which way they walk memory, and that is worth a factor of five.
+
+
+@kernel
+def _scan_rows(values: Floats, edges: Ints, ceiling: float, mean: Floats, squares: Floats) -> None:
+    width = values.shape[1]
+    origin, total, square = np.empty(width), np.empty(width), np.empty(width)
+    for block in range(len(edges) - 1):
+        start, stop = edges[block], edges[block + 1]
+        for column in range(width):
+            origin[column] = min(values[start, column], ceiling)
+            total[column] = square[column] = 0.0
+        for bar in range(start, stop):
+            row = np.ascontiguousarray(values[bar])
+            for column in range(width):
+                step = min(row[column], ceiling) - origin[column]
+                total[column] += step
+                square[column] += step * step
+        for column in range(width):
+            shift = total[column] / (stop - start)
+            mean[block, column] = origin[column] + shift
+            squares[block, column] = max(square[column] - total[column] * shift, 0.0)
+
+
+@summing_kernel
+def _scan_columns(
+    values: Floats, edges: Ints, ceiling: float, mean: Floats, squares: Floats
+) -> None:
+    for column in range(values.shape[1]):
+        series = np.ascontiguousarray(values[:, column])
+        for block in range(len(edges) - 1):
+            bars = series[edges[block] : edges[block + 1]]
+            origin, total, square = min(bars[0], ceiling), 0.0, 0.0
+            for bar in range(len(bars)):
+                step = min(bars[bar], ceiling) - origin
+                total += step
+                square += step * step
+            shift = total / len(bars)
+            mean[block, column] = origin + shift
+            squares[block, column] = max(square - total * shift, 0.0)
+
+
+@kernel
+def _merge_windows(
+    tree: Floats, edges: Ints, runs: Ints, offsets: Ints, count: Floats, found: Floats
+) -> None:
+    """Fill the tree above its leaves, where node i joins 2i and 2i + 1, then read each window."""
+    n_blocks = len(edges) - 1
+    sizes = np.zeros(2 * n_blocks)
+    for block in range(n_blocks):
+        sizes[n_blocks + block] = edges[block + 1] - edges[block]
+    for node in range(n_blocks - 1, 0, -1):
+        for column in range(tree.shape[2]):
+            tree[0, node, column] = tree[1, node, column] = 0.0
+        for child in (2 * node, 2 * node + 1):
+            sizes[node] = _absorb(tree, node, sizes[node], tree, child, sizes[child])
+    for window in range(len(offsets) - 1):
+        size = 0.0
+        for run in range(offsets[window], offsets[window + 1]):
+            low, high = runs[run, 0] + n_blocks, runs[run, 1] + n_blocks
+            while low < high:
+                if low % 2:
+                    size = _absorb(found, window, size, tree, low, sizes[low])
+                if high % 2:
+                    size = _absorb(found, window, size, tree, high - 1, sizes[high - 1])
+                low, high = (low + 1) // 2, high // 2
+        count[window, 0] = size
+
+
+@kernel
+def _absorb(into: Floats, row: int, size: float, tree: Floats, node: int, added: float) -> float:
+    share = added / (size + added)
+    for column in range(into.shape[2]):
+        distance = tree[0, node, column] - into[0, row, column]
+        into[0, row, column] += distance * share
+        into[1, row, column] += tree[1, node, column] + distance * distance * size * share
+    return size + added

@@ -1,0 +1,153 @@
+"""Risk-adjusted returns of one series."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from foldwise.arrays import Floats
+from foldwise.data.tables import aligned_benchmark, as_series
+from foldwise.engine.bars import Bars
+from foldwise.engine.diagnostics import ratio
+from foldwise.engine.drawdown import annual_growth, underwater
+from foldwise.engine.moments import Moments
+from foldwise.errors import InputError, check_number
+from foldwise.results import Result, Statistics
+
+_FLAT = "the returns never vary"
+# Drawdowns this small are rounding in a sum of logs.
+_AT_PEAK = -1e-12
+
+
+class Performance(Result):
+    """Annualised where a rate or a ratio. Returns and drawdowns are fractions."""
+
+    sharpe: float | None
+    """Mean excess return over its deviation (ddof=1)."""
+    sortino: float | None
+    """Mean excess return over the root mean square of the excess losses, on all bars."""
+    calmar: float | None
+    """``cagr`` over the size of ``max_drawdown``."""
+    tail_ratio: float | None
+    """The size of the 95th percentile of the returns over that of the 5th."""
+    cagr: float | None
+    total_return: float | None
+    volatility: float | None
+    max_drawdown: float | None
+    """The deepest fall from a peak, zero or negative. The starting capital is a peak."""
+    longest_drawdown: int | None
+    """The most bars in a row spent below a peak."""
+    skew: float | None
+    kurtosis: float | None
+    """Excess kurtosis, zero for normal returns. Like ``skew``, with no small-sample correction."""
+    alpha: float | None
+    """The mean excess return that ``beta`` does not explain, compounded over a year."""
+    beta: float | None
+    bars: int
+    periods_per_year: float
+    notes: tuple[str, ...]
+    undefined: Mapping[str, str]
+
+
+def performance(
+    returns: Any,
+    *,
+    benchmark: Any = None,
+    risk_free: float = 0.0,
+    periods_per_year: float | None = None,
+) -> Performance:
+    """Sharpe, Sortino, Calmar and the rest, for one series of simple returns.
+
+    ``risk_free`` is an annual rate as a fraction, and compounds. ``benchmark`` is a series of
+    returns, for alpha and beta.
+
+    >>> round(performance([0.02, -0.01, 0.03, 0.0], periods_per_year=12).sharpe, 6)
+    1.897367
+    """
+    trials = as_series(returns, "returns", periods_per_year=periods_per_year)
+    market = None if benchmark is None else aligned_benchmark(benchmark, trials)
+    return measure(trials.column(0), trials.periods_per_year, market, risk_free, trials.notes)
+
+
+def measure(
+    returns: Floats,
+    periods_per_year: float,
+    market: Floats | None = None,
+    risk_free: float = 0.0,
+    notes: tuple[str, ...] = (),
+) -> Performance:
+    """As :func:`performance`, for arrays that are already checked and aligned."""
+    cash = rate_per_bar(risk_free, periods_per_year)
+    found = Statistics()
+    _add_ratios(found, returns, cash, periods_per_year)
+    _add_compounded(found, returns, periods_per_year)
+    _add_shape(found, returns)
+    if market is None:
+        for name in ("alpha", "beta"):
+            found.add(name, None, "there is no benchmark")
+    else:
+        alpha, beta = alpha_and_beta(returns - cash, market - cash)
+        yearly = annual_growth(np.log1p(alpha), 1, periods_per_year) if alpha > -1 else None
+        found.add("alpha", yearly, "the benchmark never varies, or the returns cannot compound")
+        found.add("beta", beta, "the benchmark never varies")
+    return Performance(
+        **found.fields(), bars=len(returns), periods_per_year=periods_per_year, notes=notes
+    )
+
+
+def rate_per_bar(risk_free: float, periods_per_year: float) -> float:
+    """The return on one bar that compounds to the annual rate ``risk_free``."""
+    if check_number("risk_free", risk_free, above=-1) >= 1:
+        raise InputError(f"risk_free is a fraction: for {risk_free:g}%, give {risk_free / 100:g}.")
+    return float(np.expm1(np.log1p(risk_free) / periods_per_year))
+
+
+def alpha_and_beta(returns: Floats, market: Floats) -> tuple[float, float]:
+    """The intercept per bar and the slope of ``returns`` on ``market``. NaN if that is flat."""
+    moments = Moments.of(market)
+    if moments.flat:
+        return np.nan, np.nan
+    beta = ((market - moments.mean) * (returns - returns.mean())).sum() / moments.squares
+    return float(returns.mean() - beta * moments.mean), float(beta)
+
+
+def _add_ratios(found: Statistics, returns: Floats, cash: float, periods_per_year: float) -> None:
+    excess, annual = returns - cash, np.sqrt(periods_per_year)
+    moments = Moments.of(excess)
+    found.add("sharpe", moments.sharpe * annual, _FLAT)
+    found.add("volatility", moments.deviation * annual)
+    downside = np.sqrt(np.square(np.minimum(excess, 0)).mean())
+    lost = downside > -_AT_PEAK * moments.deviation and not moments.flat
+    sortino = moments.mean / downside * annual if lost else None
+    found.add("sortino", sortino, _FLAT if moments.flat else "no bar lost")
+    low, high = np.abs(np.percentile(returns, [5, 95]))
+    found.add("tail_ratio", high / low if low > -_AT_PEAK * high else None, "the low tail is zero")
+
+
+def _add_compounded(found: Statistics, returns: Floats, periods_per_year: float) -> None:
+    if returns.min() < -1:
+        reason = "a loss beyond 100% cannot compound; if the returns are percent, divide by 100"
+        for name in ("total_return", "cagr", "max_drawdown", "longest_drawdown", "calmar"):
+            found.add(name, None, reason)
+        return
+    with np.errstate(divide="ignore"):
+        log_growth = np.log1p(returns).sum()
+    too_large = "the growth is too large to represent"
+    found.add("total_return", annual_growth(log_growth, 1, 1), too_large)
+    cagr = annual_growth(log_growth, len(returns), periods_per_year)
+    found.add("cagr", cagr, too_large)
+    drawdowns = underwater(returns)
+    spells = np.diff(Bars.where(drawdowns < _AT_PEAK).runs)
+    depth = drawdowns.min() if spells.size else 0.0
+    found.add("max_drawdown", depth)
+    found.values["longest_drawdown"] = int(spells.max(initial=0))
+    found.add("calmar", ratio(cagr, np.abs(depth)), too_large if depth else "there is no drawdown")
+
+
+def _add_shape(found: Statistics, returns: Floats) -> None:
+    moments = Moments.of(returns)
+    spread = np.nan if moments.flat else np.sqrt(moments.squares / moments.count)
+    standard = (returns - moments.mean) / spread
+    squared = standard * standard
+    found.add("skew", (squared * standard).mean(), _FLAT)
+    found.add("kurtosis", (squared * squared).mean() - 3, _FLAT)

@@ -1,0 +1,78 @@
+"""Order configurations by score: the best one, and how well two orders agree."""
+
+import numpy as np
+
+from foldwise.arrays import Floats, Ints
+from foldwise.compiled import kernel
+
+TIE = 1e-11
+"""Scores this close, relative to their size, are tied: equal positions differ by rounding."""
+
+
+@kernel
+def best_columns(scores: Floats, precedence: Ints) -> Ints:
+    """The column with the highest score in each row. Ties go to the lowest ``precedence``.
+
+    NaN, an undefined score, loses to everything.
+    """
+    picks = np.empty(len(scores), dtype=np.int64)
+    for row in range(len(scores)):
+        top, any_defined = -np.inf, False
+        for score in scores[row]:
+            if score >= top:
+                top, any_defined = score, True
+        good_enough = top * (1 - TIE) if top > 0 else top * (1 + TIE)
+        pick = -1
+        for column in range(scores.shape[1]):
+            tied = scores[row, column] >= good_enough or not any_defined
+            if tied and (pick < 0 or precedence[column] < precedence[pick]):
+                pick = column
+        picks[row] = pick
+    return picks
+
+
+def rank_correlations(first: Floats, second: Floats) -> Floats:
+    """Spearman's correlation of each row of ``first`` with that of ``second``.
+
+    It covers the columns that are defined in both. NaN where either row is all ties.
+
+    >>> rank_correlations(np.array([[1.0, 2.0, 3.0]]), np.array([[9.0, 4.0, 1.0]])).tolist()
+    [-1.0]
+    """
+    both = np.stack([first, second])
+    # Infinity sorts last, and unlike NaN it keeps NumPy on its vectorised sort.
+    np.copyto(both, np.inf, where=np.isnan(first) | np.isnan(second))
+    return _correlate_ranks(both, np.argsort(both, axis=-1))
+
+
+@kernel
+def _correlate_ranks(both: Floats, orders: Ints) -> Floats:
+    correlations = np.empty(both.shape[1])
+    ranks = np.empty((2, both.shape[2]))
+    for row in range(both.shape[1]):
+        for side in range(2):
+            _centred_ranks(both[side, row], orders[side, row], ranks[side])
+        cross, left, right = 0.0, 0.0, 0.0
+        for column in range(both.shape[2]):
+            cross += ranks[0, column] * ranks[1, column]
+            left += ranks[0, column] ** 2
+            right += ranks[1, column] ** 2
+        correlations[row] = cross / np.sqrt(left * right)
+    return correlations
+
+
+@kernel
+def _centred_ranks(values: Floats, order: Ints, ranks: Floats) -> None:
+    """Ranks less their mean, with ties averaged and zero for the infinities."""
+    defined = len(values)
+    while defined and values[order[defined - 1]] == np.inf:
+        defined -= 1
+        ranks[order[defined]] = 0.0
+    start = 0
+    while start < defined:
+        value, stop = values[order[start]], start + 1
+        while stop < defined and values[order[stop]] - value <= TIE * abs(value):
+            stop += 1
+        for place in range(start, stop):
+            ranks[order[place]] = (start + stop - defined) / 2
+        start = stop

@@ -1,0 +1,228 @@
+"""Join the folds' test windows into out-of-sample records, and report on them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from foldwise.arrays import Floats, Ints
+from foldwise.data.trials import Followed
+from foldwise.engine.bars import Bars, Fold, covered
+from foldwise.engine.diagnostics import (
+    WEAK_DENOMINATOR,
+    Diagnostics,
+    FoldStatistics,
+    Measured,
+    diagnose,
+    ratio,
+)
+from foldwise.engine.moments import Moments, Windows
+from foldwise.engine.schemes.base import Scheme, check_scheme
+from foldwise.engine.timeline import Timeline
+from foldwise.engine.trading import Trading, trading_statistics
+from foldwise.errors import InputError
+from foldwise.results import INTERNAL, Result, nullable
+
+_MOST_PATH_CELLS = 50_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """A scheme laid over one history."""
+
+    scheme: Scheme
+    timeline: Timeline
+    folds: tuple[Fold, ...]
+
+    @classmethod
+    def of(cls, scheme: Scheme, timeline: Timeline) -> "Plan":
+        return cls(scheme, timeline, check_scheme(scheme).folds(timeline))
+
+    @cached_property
+    def deployment(self) -> Sequence[Bars]:
+        """The windows whose mean score picks what to deploy."""
+        return self.scheme.deployment(self.timeline, self.folds)
+
+    @cached_property
+    def paths(self) -> Ints:
+        """For each backtest path (rows), the fold that tests each bar, or -1.
+
+        A bar's first test goes on the first path, its second on the second, and so on. Only CPCV
+        tests a bar twice, and for it these are López de Prado's paths.
+        """
+        n_bars = len(self.timeline)
+        if sum(len(fold.test) for fold in self.folds) > _MOST_PATH_CELLS:
+            raise InputError(
+                f"{self.scheme!r} tests more than {_MOST_PATH_CELLS:,} bars. Use fewer folds."
+            )
+        depth = np.zeros(n_bars, dtype=np.int64)
+        for fold in self.folds:
+            depth[fold.test.rows] += 1
+        paths, bars = np.full((depth.max(), n_bars), -1), np.arange(n_bars)
+        for number in reversed(range(len(self.folds))):
+            rows = self.folds[number].test.rows
+            depth[rows] -= 1
+            paths[depth[rows], bars[rows]] = number
+        return paths
+
+    @property
+    def trading_paths(self) -> Ints:
+        """As ``paths``, but a fold keeps trading, unscored, until the next test window starts."""
+        tested_at = np.where(self.paths >= 0, np.arange(self.paths.shape[1]), 0)
+        return np.take_along_axis(self.paths, np.maximum.accumulate(tested_at, axis=1), axis=1)
+
+    @property
+    def train_bars(self) -> int:
+        """The number of distinct bars in any train window."""
+        runs = np.concatenate([fold.train.runs for fold in self.folds])
+        return int(covered(runs, len(self.timeline)).sum())
+
+    @property
+    def test_bars(self) -> int:
+        """The number of distinct bars in any test window."""
+        return int((self.paths[0] >= 0).sum())
+
+    def by_fold(self, values: Floats) -> Moments:
+        """The moments in each fold's test window of ``values``, which is shaped as ``paths``."""
+        tested = self.paths >= 0
+        folds = self.paths[tested]
+        edges = np.concatenate([[0], np.cumsum(np.bincount(folds))])
+        in_order = values[tested][np.argsort(folds, kind="stable")]
+        return Windows.between(edges).moments(in_order[:, None])[:, 0]
+
+
+class CrossValidation(Result):
+    """The out-of-sample (OOS) record of a selection procedure, and what it would deploy now."""
+
+    scheme: Scheme
+    select: str
+    periods_per_year: float
+    deploy: Any
+    """The column label to trade, or what ``fit`` gave on the deployment window."""
+    params: Mapping[str, Any]
+    """The parameters of ``deploy`` by name, where it has them."""
+    diagnostics: Diagnostics
+    trading: Trading | None
+    """Turnover, costs and delay, where the positions are known."""
+    oos: pd.Series
+    """The stitched returns, each bar once. For CPCV, the path with the median Sharpe ratio."""
+    folds: pd.DataFrame
+    """A row per fold. Its efficiency ratios are missing where ``denominator_z`` is below 1."""
+    paths: pd.DataFrame | None
+    """CPCV's backtest paths, a column each."""
+    path_sharpes: pd.Series | None
+    notes: tuple[str, ...]
+    plan: Plan = field(metadata=INTERNAL)
+    picks: "Picks" = field(metadata=INTERNAL)
+
+
+@dataclass(frozen=True, eq=False)
+class Picks:
+    """What selection found, whether among columns or by a ``fit`` callback."""
+
+    select: str
+    labels: Sequence[Any]
+    """Each fold's pick."""
+    train: Moments
+    """Each pick's moments in its train window."""
+    deploy: Any
+    params: Mapping[str, Any]
+    rank_correlation: Measured
+    instability: Measured
+    columns: Ints | None = None
+    """Each fold's pick and then the one to deploy, by position, where they are columns."""
+
+
+def report(
+    plan: Plan,
+    picks: Picks,
+    outcome: Floats | Sequence[Followed],
+    *,
+    buy_and_hold: Floats | None = None,
+    notes: Sequence[str] = (),
+) -> CrossValidation:
+    """The result of a plan. ``outcome`` gives each path's returns, or its traded positions."""
+    index, bars_a_year = plan.timeline.index, plan.timeline.periods_per_year
+    assert bars_a_year is not None
+    followed = () if isinstance(outcome, np.ndarray) else outcome
+    returns = np.array([path.returns for path in followed]) if followed else np.asarray(outcome)
+    tested = plan.paths >= 0
+    records = [path[mask] for path, mask in zip(returns, tested, strict=True)]
+    sharpes = np.array([Moments.of(record).sharpe for record in records]) * np.sqrt(bars_a_year)
+    shown = _median_path(sharpes, records)
+    statistics = FoldStatistics(
+        picks.train, plan.by_fold(returns), plan.train_bars, plan.test_bars, bars_a_year
+    )
+    columns, trading = _fold_columns(plan, picks, statistics), None
+    if followed:
+        trades = plan.by_fold(np.array([path.traded > 0 for path in followed], dtype=float)).total
+        columns["trades"] = trades.round().astype(np.int64)
+        trading = trading_statistics(
+            followed[shown], tested[shown], trades, buy_and_hold, bars_a_year
+        )
+    several = len(records) > 1
+    return CrossValidation(
+        scheme=plan.scheme,
+        select=picks.select,
+        periods_per_year=bars_a_year,
+        deploy=picks.deploy,
+        params=picks.params,
+        diagnostics=diagnose(statistics, records, picks.rank_correlation, picks.instability),
+        trading=trading,
+        oos=pd.Series(records[shown], index[tested[shown]], name="oos"),
+        folds=pd.DataFrame(columns, pd.RangeIndex(len(plan.folds), name="fold"), copy=False),
+        paths=_path_table(returns, plan) if several else None,
+        path_sharpes=pd.Series(nullable(sharpes), name="sharpe") if several else None,
+        notes=(*notes, *_scheme_notes(plan)),
+        plan=plan,
+        picks=picks,
+    )
+
+
+def _median_path(sharpes: Floats, records: Sequence[Floats]) -> int:
+    """Averaging the paths would smooth away risk that any real trader of one would bear."""
+    whole = np.flatnonzero([len(record) == len(records[0]) for record in records])
+    ranked = whole[np.argsort(np.nan_to_num(sharpes[whole]), kind="stable")]
+    return int(ranked[(len(ranked) - 1) // 2])
+
+
+def _fold_columns(plan: Plan, picks: Picks, statistics: FoldStatistics) -> dict[str, Any]:
+    index, train, test = plan.timeline.index, statistics.train, statistics.test
+    ends = np.array(
+        [(f.train.start, f.train.stop - 1, f.test.start, f.test.stop - 1) for f in plan.folds]
+    )
+    names = ("train_start", "train_end", "test_start", "test_end")
+    annual = np.sqrt(statistics.periods_per_year)
+    guard = np.where(statistics.fold_z >= WEAK_DENOMINATOR, 1.0, np.nan)
+    return {
+        **{name: index.array.take(bars) for name, bars in zip(names, ends.T, strict=True)},
+        "train_bars": train.count.astype(np.int64),
+        "test_bars": test.count.astype(np.int64),
+        "pick": np.fromiter(picks.labels, dtype=object, count=len(plan.folds)),
+        "is_sharpe": nullable(train.sharpe * annual),
+        "oos_sharpe": nullable(test.sharpe * annual),
+        "is_profit": train.total,
+        "oos_profit": test.total,
+        "denominator_z": statistics.fold_z,
+        "wfer": nullable(guard * ratio(test.mean, train.mean)),
+        "wfer_raw": nullable(guard * ratio(test.total, train.total)),
+        "sharpe_efficiency": nullable(guard * ratio(test.sharpe, train.sharpe)),
+    }
+
+
+def _path_table(returns: Floats, plan: Plan) -> pd.DataFrame:
+    table = pd.DataFrame(np.where(plan.paths >= 0, returns, np.nan).T, plan.timeline.index)
+    return table[plan.paths[0] >= 0].rename_axis(columns="path")
+
+
+def _scheme_notes(plan: Plan) -> list[str]:
+    notes = [plan.scheme.caveat] if plan.scheme.caveat else []
+    if len(plan.paths) > 1:
+        notes.append(
+            f"The OOS Sharpe ratio pools {len(plan.paths):,} backtest paths, and its t-statistic "
+            "counts each bar once. The record shown is the path with the median Sharpe ratio."
+        )
+    return notes

@@ -1,0 +1,66 @@
+"""Selection rules by name, and the public ``cross_validate``.
+
+This sits above the engine because one of the rules is the forecast.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import pandas as pd
+
+from foldwise.data.tables import as_trials
+from foldwise.engine import crossval, rules
+from foldwise.engine.record import CrossValidation
+from foldwise.engine.schemes import Rolling, Scheme
+from foldwise.errors import check_choice
+
+Select: TypeAlias = str | rules.Rule | Callable[[pd.DataFrame], Any]
+
+
+def _forecast_rule() -> rules.Rule:
+    from foldwise.forecasting import ForecastRule
+
+    return ForecastRule()
+
+
+RULES: dict[str, Callable[[], rules.Rule]] = {
+    "sharpe": rules.Rule,
+    "mean": rules.MeanReturn,
+    "sortino": rules.Sortino,
+    "calmar": rules.Calmar,
+    "plateau": rules.Plateau,
+    "forecast": _forecast_rule,
+}
+
+
+def as_rule(select: Select) -> rules.Rule:
+    """The rule that a name or a user's function stands for."""
+    if isinstance(select, rules.Rule):
+        return select
+    if callable(select):
+        return rules.UserFunction(select)
+    return RULES[check_choice("selection rule", select, RULES)]()
+
+
+def cross_validate(
+    trials: Any,
+    scheme: Scheme | None = None,
+    *,
+    select: Select = "sharpe",
+    periods_per_year: float | None = None,
+) -> CrossValidation:
+    """Pick the best configuration in each train window, and stitch its test returns together.
+
+    The default scheme is rolling, with a train window of 30% of the history and a test window a
+    fifth of that. ``select`` is ``"sharpe"``, ``"mean"``, ``"sortino"``, ``"calmar"``,
+    ``"plateau"``, ``"forecast"``, or a function that takes the train window's returns as a frame
+    and gives a score for each column, or one column's label.
+
+    >>> table = {"idle": [0.0] * 6, "active": [0.02, -0.01, 0.03, 0.0, 0.01, -0.02]}
+    >>> result = cross_validate(table, Rolling(train=4, test=2), periods_per_year=252)
+    >>> result.deploy, result.oos.tolist()
+    ('active', [0.01, -0.02])
+    """
+    rule = as_rule(select)
+    table = as_trials(trials, periods_per_year=periods_per_year)
+    return crossval.cross_validate(table, Rolling() if scheme is None else scheme, rule)
