@@ -1,0 +1,86 @@
+"""The ledger on disk: a header, then one line of JSON a look, only ever appended to."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO, TypeAlias
+
+from foldwise.errors import InputError
+
+Entry: TypeAlias = dict[str, Any]
+
+FORMAT = 1
+_FIELDS = {"time", "strategy", "data", "grid"}
+_LOCK_SECONDS = 60
+
+
+class LedgerFile:
+    """An open ledger that no other writer can touch."""
+
+    def __init__(self, path: Path, stream: BinaryIO) -> None:
+        self._stream = stream
+        header = _line({"foldwise_ledger": FORMAT})
+        stream.seek(0)
+        first = stream.readline(1_000)
+        if header.startswith(first):  # A crash may have cut even the header short.
+            self._write(header[len(first) :])
+        else:
+            _check_header(path, first)
+        lines = stream.readlines()
+        self._torn = bool(lines) and not lines[-1].endswith(b"\n")
+        parsed = [_parse(line) for line in lines if line.strip()]
+        self.entries = [entry for entry in parsed if entry.keys() >= _FIELDS]
+        self.damaged = len(parsed) - len(self.entries)
+
+    def append(self, entry: Entry) -> None:
+        """Add a look, and return once it is on the disk."""
+        self._write((b"\n" if self._torn else b"") + _line(entry))
+        self._torn = False
+        self.entries.append(entry)
+
+    def _write(self, text: bytes) -> None:
+        if text:
+            self._stream.write(text)
+            self._stream.flush()
+            os.fsync(self._stream.fileno())
+
+
+@contextmanager
+def open_ledger(path: Path) -> Iterator[LedgerFile]:
+    """Lock and read the ledger at ``path``, which is created if it is not there."""
+    from filelock import FileLock
+
+    if not path.parent.is_dir() or path.is_dir():
+        raise InputError(f"The ledger must be a file in a folder that exists, and {path} is not.")
+    try:
+        with FileLock(f"{path}.lock", timeout=_LOCK_SECONDS), path.open("a+b") as stream:
+            yield LedgerFile(path, stream)
+    except OSError as error:
+        raise InputError(f"Cannot write to the ledger {path}: {error}") from error
+
+
+def _check_header(path: Path, line: bytes) -> None:
+    version = _parse(line).get("foldwise_ledger")
+    if not isinstance(version, int):
+        raise InputError(
+            f"{path} is not a foldwise ledger, and was left as it is. Name a ledger or a new file."
+        )
+    if version > FORMAT:
+        raise InputError(
+            f"The ledger {path} has format {version}, and this release reads up to {FORMAT}. "
+            "Upgrade foldwise."
+        )
+
+
+def _line(entry: Entry) -> bytes:
+    return json.dumps(entry, separators=(",", ":"), allow_nan=False).encode() + b"\n"
+
+
+def _parse(line: bytes) -> Entry:
+    try:
+        entry = json.loads(line)
+    except ValueError:
+        return {}
+    return entry if isinstance(entry, dict) else {}

@@ -1,0 +1,157 @@
+"""Record a look at the data, and count every look at the same series."""
+
+import datetime
+import os
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from foldwise.data.frames import counted
+from foldwise.data.grid import Grid
+from foldwise.data.trials import Trials
+from foldwise.errors import InputError
+from foldwise.ledger import grids
+from foldwise.ledger.code import fingerprint
+from foldwise.ledger.file import Entry, LedgerFile, open_ledger
+from foldwise.ledger.series import History, lowest_hashes
+from foldwise.results import Result
+
+LedgerPath: TypeAlias = str | os.PathLike[str]
+
+_COMPARED_COLUMNS = 256
+_COMPARED_CELLS = 10_000_000
+
+
+class Looks(Result):
+    """What a ledger holds on one series, the present look included."""
+
+    configurations: int
+    """The distinct configurations tried on overlapping data: the count for the luck tests."""
+    looks: int
+    strategies: int
+    """Each version of a strategy's code counts as one."""
+    since: str
+    """When the first of these looks was recorded, in UTC."""
+    path: str
+    notes: tuple[str, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Attempt:
+    """A strategy and a grid, about to be tried on some prices. Making one costs nothing."""
+
+    closes: pd.DataFrame
+    """A column per asset, in date order."""
+    strategy: Any
+    grid: Grid | None = None
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    """Options that make it another strategy, such as a delay or a volatility target."""
+    awaiting_validation: set[Path] = field(default_factory=set, repr=False)
+    """Ledgers in which it is recorded. The first validation that follows is the same look."""
+
+    def identity(self) -> Entry:
+        assets = sorted(map(str, self.closes.columns)) if self.closes.shape[1] > 1 else []
+        name = getattr(self.strategy, "__name__", type(self.strategy).__name__)
+        return {"name": name, "id": fingerprint((self.strategy, self.settings, assets))}
+
+
+def record(ledger: LedgerPath, attempt: Attempt) -> Looks:
+    """Append a look to the ledger, before anything is fitted, and count those like it."""
+    path, history = _resolved(ledger), History.of_prices(attempt.closes)
+    with open_ledger(path) as file:
+        _append(file, history, attempt.identity(), attempt.grid)
+    attempt.awaiting_validation.add(path)
+    return _count(path, file, history)
+
+
+def record_trials(ledger: LedgerPath, trials: Trials) -> Looks:
+    """Record the validation of ``trials``, unless their sweep has just recorded this look."""
+    path, attempt = _resolved(ledger), getattr(trials.recipe, "attempt", None)
+    history = _table_history(trials) if attempt is None else History.of_prices(attempt.closes)
+    with open_ledger(path) as file:
+        if attempt is None:
+            _append(file, history, _table_identity(file, history), trials.grid)
+        elif path in attempt.awaiting_validation and _looks_at(file, history):
+            attempt.awaiting_validation.remove(path)
+        else:
+            _append(file, history, attempt.identity(), attempt.grid)
+    return _count(path, file, history)
+
+
+def _resolved(ledger: LedgerPath) -> Path:
+    if not isinstance(ledger, str | os.PathLike):
+        raise InputError(f"ledger must be the path of a file, not {ledger!r}.")
+    return Path(ledger).expanduser().resolve()
+
+
+def _table_history(trials: Trials) -> History:
+    names = [str(label) for label in trials.grid.labels.tolist()]
+    count = min(_COMPARED_COLUMNS, max(_COMPARED_CELLS // trials.n_bars, 4))
+    columns = np.sort(lowest_hashes(names, count))
+    returns = trials.source.columns(columns)
+    return History.of_returns(trials.index, returns, [names[column] for column in columns])
+
+
+def _table_identity(file: LedgerFile, history: History) -> Entry:
+    """A table has no code. It is an earlier one if columns of the same name hold the same."""
+    for entry in reversed(file.entries):
+        if entry["strategy"]["name"] is None and history.repeats(entry["data"]):
+            return dict(entry["strategy"])
+    return {"name": None, "id": history.sample()["sha256"][:16]}
+
+
+def _append(file: LedgerFile, history: History, strategy: Entry, grid: Grid | None) -> None:
+    tried = grids.stored(grid)
+    if tried["id"] in _grids(file):
+        tried = {"id": tried["id"], "size": tried["size"]}
+    now = datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
+    file.append({"time": now, "strategy": strategy, "grid": tried, "data": history.sample()})
+
+
+def _grids(file: LedgerFile) -> dict[str, Entry]:
+    """Each grid by its id. Only its first look spells it out."""
+    spelled = (entry["grid"] for entry in file.entries if entry["grid"].keys() > {"id", "size"})
+    return {grid["id"]: grid for grid in spelled}
+
+
+def _looks_at(file: LedgerFile, history: History) -> list[Entry]:
+    # Data that are too short or too flat to recognise are still known by their hash.
+    same = {history.sample()["sha256"]: True}
+    for entry in file.entries:
+        if entry["data"]["sha256"] not in same:
+            same[entry["data"]["sha256"]] = history.overlaps(entry["data"])
+    return [entry for entry in file.entries if same[entry["data"]["sha256"]]]
+
+
+def _count(path: Path, file: LedgerFile, history: History) -> Looks:
+    looks, known = _looks_at(file, history), _grids(file)
+    tried: dict[str, dict[str, Entry]] = defaultdict(dict)
+    for look in looks:
+        tried[look["strategy"]["id"]][look["grid"]["id"]] = look["grid"]
+    total = 0
+    for versions in tried.values():
+        spelled = [known[name] for name in versions if name in known]
+        total += grids.count_distinct(spelled) if spelled else 0
+        # A grid whose spelling was lost with a damaged line counts in full.
+        total += sum(grid["size"] for name, grid in versions.items() if name not in known)
+    notes = []
+    if len(looks) > 1:
+        notes.append(
+            f"The ledger holds {len(looks):,} looks at this series since {looks[0]['time'][:10]}, "
+            f"with {counted(total, 'distinct configuration')} in all."
+        )
+    if file.damaged:
+        notes.append(f"Skipped {counted(file.damaged, 'damaged line')} of the ledger.")
+    return Looks(
+        configurations=total,
+        looks=len(looks),
+        strategies=len(tried),
+        since=looks[0]["time"],
+        path=str(path),
+        notes=tuple(notes),
+    )
