@@ -1,0 +1,33 @@
+"""Read files as traders save them, and write files that read back exactly.
+
+Reading runs in steps, each in its own module:
+
+- ``sources`` gets the bytes. ``delimited``, ``workbooks`` or ``parquet`` cuts them into ``cells``,
+  once ``layout`` and ``header`` have found the table and its labels.
+- ``timeline`` dates the rows, with ``dates`` and ``spellings``, which gives a ``table``.
+- ``bars`` or ``kinds`` picks columns by their ``names``, ``numbers`` reads them, and ``arrange``
+  sorts and unstacks them.
+- ``prices``, ``returns`` or ``profits`` checks the figures and makes the frame.
+"""
+
+from foldwise.data.files.inspection import Inspection, inspect_file
+from foldwise.data.files.options import CHOICES, Question, ReadOptions
+from foldwise.data.files.readers import read_prices, read_returns
+from foldwise.data.files.saved import write_trials
+from foldwise.data.files.streaming import open_trials
+from foldwise.data.files.writing import csv_bytes, write_csv, write_whole
+
+__all__ = [
+    "CHOICES",
+    "Inspection",
+    "Question",
+    "ReadOptions",
+    "csv_bytes",
+    "inspect_file",
+    "open_trials",
+    "read_prices",
+    "read_returns",
+    "write_csv",
+    "write_trials",
+    "write_whole",
+]

@@ -1,0 +1,174 @@
+"""Put a table's rows in date order, one for each date, with stacked series side by side."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from foldwise.arrays import Floats, Ints
+from foldwise.data.calendar import show_date
+from foldwise.data.files import names
+from foldwise.data.files.cells import trimmed
+from foldwise.data.files.columns import Column
+from foldwise.data.files.options import Question
+from foldwise.data.files.sources import check_shape
+from foldwise.data.files.table import Table
+from foldwise.data.files.wording import listed, on_lines
+
+_MOST_KEYS = 24
+
+
+@dataclass(frozen=True, eq=False)
+class Stack:
+    """The series that share a table's rows: which one each row belongs to, and their labels."""
+
+    keys: tuple[Column, ...]
+    series: Ints
+    labels: list[tuple[str, ...]]
+
+    @classmethod
+    def by(cls, keys: Sequence[Column], rows: int) -> "Stack":
+        series = _combined([_codes(key) for key in keys], rows)
+        first = pd.Series(series).drop_duplicates().index.to_numpy()
+        spelled = [
+            ["" if value is None else trimmed(str(value)) for value in cells]
+            for cells in (key.cells.take(first).to_pylist() for key in keys)
+        ]
+        return cls(tuple(keys), series, list(zip(*spelled, strict=True)) or [()])
+
+
+@dataclass(frozen=True, eq=False)
+class Arranged:
+    """Values with axes for column, series and date, and the file's line for each series and date."""
+
+    index: pd.Index
+    values: Floats
+    lines: Ints
+    notes: tuple[str, ...]
+
+
+def find_stack(table: Table, values: Sequence[Column]) -> Stack:
+    """The columns, other than ``values``, that tell apart the rows of one date."""
+    rows = len(table.index)
+    others = [c for c in table.columns if c not in values and c.sample][:_MOST_KEYS]
+    if not others or table.index.is_unique:
+        return Stack.by((), rows)
+    dates = pd.factorize(table.index)[0]
+    crowded = dates.max() + 1 <= 0.75 * rows
+    codes = {c: _codes(c) for c in others if crowded or names.mentions(c.name, names.SERIES)}
+    # Each series must have a history: a column that differs on most rows is a measurement.
+    codes = {c: found for c, found in codes.items() if 1 < found.max() + 1 <= (rows + 1) / 2}
+
+    def slots(keys: Sequence[Column]) -> int:
+        return int(_combined([dates, *(codes[key] for key in keys)], rows).max()) + 1
+
+    keys = list(codes)
+    needed = slots(keys)
+    for key in sorted(keys, key=lambda c: (names.mentions(c.name, names.SERIES), -codes[c].max())):
+        fewer = [other for other in keys if other is not key]
+        if slots(fewer) >= needed - (needed // 1000 if key.is_numeric else 0):
+            keys = fewer
+    stack = Stack.by(keys, rows)
+    return stack if len(stack.labels) <= (rows + 1) / 2 else Stack.by((), rows)
+
+
+def with_parameters(table: Table, stack: Stack, values: Sequence[Column]) -> Stack:
+    """Label series by the numbers that are fixed within each, if those tell them all apart."""
+    rows, count = len(table.index), len(stack.labels)
+    if count == 1:
+        return stack
+    fixed = [
+        column
+        for column in table.columns[:_MOST_KEYS]
+        if column not in values
+        and (column in stack.keys or column.is_numeric)
+        and not names.mentions(column.name, names.SERIES)
+        and (column in stack.keys or _is_fixed(_codes(column), stack.series, count))
+    ]
+    labelled = Stack.by(fixed, rows)
+    return labelled if len(labelled.labels) == count else stack
+
+
+def _is_fixed(codes: Ints, series: Ints, count: int) -> bool:
+    return bool(codes.any() and _combined([series, codes], len(series)).max() + 1 == count)
+
+
+def arrange(table: Table, stack: Stack, values: Floats, tolerance: Any = 0.0) -> Arranged:
+    """Order ``values``, which has a row for each column used and an entry for each table row.
+
+    Rows for one date count as the same if they differ by no more than the relative ``tolerance``,
+    which may be given for each column.
+    """
+    index, count = table.index, len(stack.labels)
+    if count == 1 and index.is_monotonic_increasing and index.is_unique:
+        return Arranged(index, values[:, None], table.lines[None], ())
+    days, dates = pd.factorize(index, sort=True)
+    check_shape(len(dates), count * len(values))
+    slots = stack.series * len(dates) + days
+    order = np.arange(len(slots))[:: 1 if table.options.duplicates == "last" else -1]
+    row_at = np.full(count * len(dates), -1)
+    row_at[slots[order]] = order  # The last write to a slot stands.
+    notes = _settle_repeats(table, values, row_at[slots], tolerance)
+    if count > 1:
+        keys = listed([key.name for key in stack.keys])
+        notes.append(f"Read {count:,} stacked series, told apart by {keys}.")
+    elif not index.is_monotonic_increasing:
+        backwards = index.is_monotonic_decreasing
+        notes.append(
+            "Reversed the rows, which ran newest first."
+            if backwards
+            else "Sorted the rows by date."
+        )
+    arranged = values[:, row_at]
+    arranged[:, row_at < 0] = np.nan
+    lines = np.where(row_at < 0, 0, table.lines[row_at]).reshape(count, -1)
+    return Arranged(
+        dates.rename(index.name), arranged.reshape(len(values), count, -1), lines, tuple(notes)
+    )
+
+
+def _settle_repeats(table: Table, values: Floats, kept: Ints, tolerance: Any) -> list[str]:
+    """Notes on the rows that lose their place to row ``kept``. Conflicts need an option."""
+    dropped = np.flatnonzero(kept != np.arange(len(kept)))
+    if not len(dropped):
+        return []
+    ours, theirs = values[:, kept[dropped]], values[:, dropped]
+    allowed = np.reshape(tolerance, (-1, 1)) * np.fmax(np.abs(ours), np.abs(theirs))
+    same = (np.abs(ours - theirs) <= allowed) | (np.isnan(ours) & np.isnan(theirs))
+    conflicts = dropped[~same.all(axis=0)]
+    if len(conflicts) and table.options.duplicates is None:
+        first, second = sorted((kept[conflicts[0]], conflicts[0]))
+        raise Question(
+            f"The date {show_date(table.index[first])} is on line {table.lines[first]} and on line "
+            f"{table.lines[second]}, with different values. Remove one of them, or keep one with "
+            'duplicates="first" or duplicates="last".',
+            "duplicates",
+        )
+    notes = []
+    if len(repeats := np.setdiff1d(dropped, conflicts)):
+        notes.append(f"Dropped rows that repeat another: {on_lines(table.lines[repeats])}.")
+    if len(conflicts):
+        notes.append(
+            f"Kept the {table.options.duplicates} row of each date that has several, and dropped "
+            f"{on_lines(table.lines[conflicts])}."
+        )
+    return notes
+
+
+def _codes(column: Column) -> Ints:
+    cells = column.cells.combine_chunks()
+    if pa.types.is_string(cells.type):
+        cells = pc.utf8_trim_whitespace(cells)
+    return pc.dictionary_encode(cells, null_encoding="encode").indices.to_numpy().astype(np.int64)
+
+
+def _combined(codes: Sequence[Ints], rows: int) -> Ints:
+    """A number for each distinct combination of codes, counted in order of appearance."""
+    combined = np.zeros(rows, dtype=np.int64)
+    for more in codes:
+        combined = pd.factorize(combined * (more.max() + 1) + more)[0]
+    return combined

@@ -1,0 +1,185 @@
+"""Decide which columns are the opens, highs, lows and closes, and of which asset."""
+
+from collections.abc import Sequence
+from typing import TypeAlias
+
+import numpy as np
+
+from foldwise.arrays import Floats
+from foldwise.data.files import names
+from foldwise.data.files.arrange import find_stack
+from foldwise.data.files.columns import Column
+from foldwise.data.files.numbers import parse_numbers
+from foldwise.data.files.options import Question
+from foldwise.data.files.table import Table
+from foldwise.data.files.wording import listed, quoted
+
+Bar: TypeAlias = dict[str, Column]
+"""The columns of one asset, by field."""
+
+_CLOSES = ("adj close", "close", "price")
+_SAMPLE_ROWS = 3_000
+
+
+def named_bars(columns: Sequence[Column]) -> dict[str, Bar]:
+    """The assets that have a column named as their close. A lone asset's name is empty."""
+    bars: dict[str, Bar] = {}
+    for column in columns:
+        fields = [names.price_field(part) for part in column.label]
+        level = _field_level(fields)
+        if level is not None:
+            field, rest = fields[level] or ("", "")
+            asset = " ".join(
+                filter(None, (*column.label[:level], rest, *column.label[level + 1 :]))
+            )
+            bars.setdefault(asset, {}).setdefault(field, column)
+    priced = {asset: bar for asset, bar in bars.items() if not bar.keys().isdisjoint(_CLOSES)}
+    sides = {asset.casefold(): bar for asset, bar in priced.items()}
+    if "" in sides or (sides and sides.keys() <= {"mid", "bid", "ask"}):
+        bar = next(sides[side] for side in ("", "mid", "bid", "ask") if side in sides)
+        return {"": {**bars.get("", {}), **bar}}
+    return priced
+
+
+def _field_level(fields: Sequence[tuple[str, str] | None]) -> int | None:
+    """The header level that names the field. The tickers C, O and LOW look like fields too."""
+    found = [level for level, field in enumerate(fields) if field is not None]
+    return found[0] if found else None
+
+
+def close_of(bar: Bar) -> Column:
+    return next(bar[field] for field in _CLOSES if field in bar)
+
+
+def find_bars(table: Table, columns: Sequence[Column]) -> tuple[dict[str, Bar], list[str]]:
+    """Each asset's columns, by their names or else by how they behave, and notes."""
+    bars = named_bars(columns)
+    if _is_row_of_tickers(bars, columns):
+        bars = {}
+    if len(bars) > 1 or any("open" in bar or "adj open" in bar for bar in bars.values()):
+        return bars, []
+    found = _bar_by_behaviour(table, columns)
+    if found and (not bars or close_of(*bars.values()) in found.values()):
+        fields = ", ".join(f"{quoted(column.name)} as {field}" for field, column in found.items())
+        return {"": {**bars.get("", {}), **found}}, [f"Took {fields}, from how they behave."]
+    return (bars, []) if bars else _each_as_an_asset(table, columns)
+
+
+def behaves_as_bars(table: Table) -> bool:
+    """Whether four of the columns behave as opens, highs, lows and closes."""
+    return _bar_by_behaviour(table, table.numeric) is not None
+
+
+def _is_row_of_tickers(bars: dict[str, Bar], columns: Sequence[Column]) -> bool:
+    """Whether the only close is a column called C, as Citigroup's is, with no O, H and L."""
+    bar = bars.get("", {})
+    lettered = "close" in bar and len(bar["close"].name) == 1
+    return lettered and len(columns) > 1 and not bar.keys() >= {"open", "high", "low"}
+
+
+def _each_as_an_asset(table: Table, columns: Sequence[Column]) -> tuple[dict[str, Bar], list[str]]:
+    if table.options.columns is None:
+        columns = [column for column in columns if not _is_no_price(column)] or columns[:0]
+        stack = find_stack(table, columns[-1:])
+        columns = [column for column in columns if column not in stack.keys]
+        unnamed = len(columns) > 1 and not all(any(column.label) for column in columns)
+        if not columns or unnamed or _some_are_erratic(table, columns, len(stack.labels)):
+            choices = [column.name for column in table.numeric]
+            raise Question(
+                f"Nothing says which of {listed(choices)} hold closing prices. Name them, as "
+                f"columns={quoted(choices[-1])}.",
+                "columns",
+                choices,
+            )
+    assets = {column.name: {"close": column} for column in columns}
+    if len(assets) < len(columns):
+        raise Question("Two columns of prices have the same name. Rename one.", "columns")
+    return assets, [f"Took {listed(list(assets))} as closing prices."]
+
+
+def _is_no_price(column: Column) -> bool:
+    field = (
+        None if column.name.isupper() and len(column.name) < 4 else names.price_field(column.name)
+    )
+    kind = (names.quantity(column.name) or ("equity",))[0]
+    return (
+        field is not None or kind != "equity" or names.is_bystander(column.name, benchmarks=False)
+    )
+
+
+def _some_are_erratic(table: Table, columns: Sequence[Column], series: int) -> bool:
+    """Whether, among several columns, one jumps about as a volume does and no price would."""
+    if len(columns) < 2 or series > 1:
+        return len(columns) > 1
+    with np.errstate(divide="ignore", invalid="ignore"):
+        steps = np.abs(np.diff(np.log(_sample(table, columns))))
+    moves = [np.median(row[np.isfinite(row)]) for row in steps if np.isfinite(row).any()]
+    return bool(moves and max(moves) > max(0.12, 5 * min(moves)))
+
+
+def _sample(table: Table, columns: Sequence[Column]) -> Floats:
+    """The first rows of some columns, in date order. Text counts as blank."""
+    order = np.argsort(table.index[:_SAMPLE_ROWS], kind="stable")
+    mark = table.options.decimal or table.proven_mark or "point"
+    return np.array([parse_numbers(c.cells[:_SAMPLE_ROWS], mark).values[order] for c in columns])
+
+
+def _bar_by_behaviour(table: Table, columns: Sequence[Column]) -> Bar | None:
+    """Four neighbours of which one is always highest and one lowest, by about a bar's move."""
+    if not 4 <= len(columns) <= 24:
+        return None
+    values = _sample(table, columns)
+    series = find_stack(table, columns).series[:_SAMPLE_ROWS]
+    by_series = np.argsort(
+        series[np.argsort(table.index[:_SAMPLE_ROWS], kind="stable")], kind="stable"
+    )
+    values = values[:, by_series]
+    for first in range(len(columns) - 3):
+        places = _ohlc_places(values[first : first + 4])
+        if places is None:
+            continue
+        fields = zip(("open", "high", "low", "close"), places, strict=True)
+        bar = {field: columns[first + place] for field, place in fields}
+        if first + 4 < len(columns) and _is_adjusted(values[first + 4], values[first + places[3]]):
+            bar["adj close"] = columns[first + 4]
+        return bar
+    return None
+
+
+def _ohlc_places(four: Floats) -> tuple[int, int, int, int] | None:
+    four = four[:, ((four > 0) & np.isfinite(four)).all(axis=0)]
+    if four.shape[1] < 2:
+        return None
+    highest, lowest = (
+        (four == four.max(axis=0)).mean(axis=1),
+        (four == four.min(axis=0)).mean(axis=1),
+    )
+    # Ties go to the usual order.
+    high, low = (
+        max((1, 2, 0, 3), key=highest.__getitem__),
+        max((2, 1, 3, 0), key=lowest.__getitem__),
+    )
+    if high == low or min(highest[high], lowest[low]) < 0.9:
+        return None
+    opening, closing = (place for place in range(4) if place not in (high, low))
+    ranges = np.log(four[high] / four[low])
+    if (
+        ranges.mean() > 15 * np.abs(np.diff(np.log(four[closing]))).mean()
+        or np.median(ranges) > 0.5
+    ):
+        return None
+    # An open is nearer to the close before it than a close is to the open before it.
+    gap = np.median(np.abs(four[opening, 1:] - four[closing, :-1]))
+    swapped_gap = np.median(np.abs(four[closing, 1:] - four[opening, :-1]))
+    if swapped_gap < (0.6 if (high, low) == (1, 2) else 1) * gap:
+        opening, closing = closing, opening
+    return opening, high, low, closing
+
+
+def _is_adjusted(candidate: Floats, close: Floats) -> bool:
+    """An adjusted close is the close times a factor that seldom changes."""
+    both = (candidate > 0) & (close > 0) & np.isfinite(candidate) & np.isfinite(close)
+    if both.sum() < 3:
+        return False
+    factor_moves = np.abs(np.diff(np.log(candidate[both] / close[both])))
+    return bool(np.median(factor_moves) < 0.05 * np.median(np.abs(np.diff(np.log(close[both])))))

@@ -1,0 +1,109 @@
+"""The options that settle what a file leaves open, and the error that asks for one."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from foldwise.arrays import Bools
+from foldwise.errors import InputError, check_choice, check_number
+
+CHOICES: Mapping[str, tuple[str, ...]] = {
+    "kind": ("prices", "fraction", "percent", "log", "cumulative", "equity", "pnl", "trades"),
+    "date_order": ("day-first", "month-first", "year-first"),
+    "decimal": ("point", "comma"),
+    "duplicates": ("first", "last"),
+    "splits": ("adjust", "keep"),
+}
+"""The values of each option that has a fixed set of them."""
+
+
+class Question(InputError):
+    """The file can be read in more than one way, and ``option`` settles which."""
+
+    def __init__(self, message: str, option: str = "", choices: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        self.option = option
+        self.choices = tuple(choices) or CHOICES.get(option, ())
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class ReadOptions:
+    """How to read a file. Each option is needed only where the file does not say."""
+
+    kind: str | None = None
+    """What the numbers are: prices, fraction, percent, log, cumulative, equity, pnl or trades."""
+    capital: float | None = None
+    """The account's value before the first row, for profits, trades or an equity curve."""
+    columns: Sequence[str] | None = None
+    """The columns or assets to use, by name or by position from 1."""
+    date_column: str | None = None
+    """The column of dates, by name or by position from 1."""
+    date_order: str | None = None
+    """How to read 01/02/2024: day-first, month-first or year-first."""
+    decimal: str | None = None
+    """The decimal mark: point or comma."""
+    encoding: str | None = None
+    """The text encoding, such as cp1251."""
+    sheet: str | None = None
+    """The sheet of a workbook, or the file inside a zip archive."""
+    start: str | None = None
+    """Leave out the rows before this day, such as 2020-01-31."""
+    end: str | None = None
+    """Leave out the rows after this day."""
+    duplicates: str | None = None
+    """Which row to keep where a date has different values: first or last in the file."""
+    splits: str | None = None
+    """What to do with a jump that looks like an unadjusted split: adjust or keep."""
+
+    def __post_init__(self) -> None:
+        for name, choices in CHOICES.items():
+            if getattr(self, name) is not None:
+                check_choice(name, getattr(self, name), choices)
+        if self.capital is not None:
+            check_number("capital", self.capital, above=0)
+        given: Any = self.columns
+        if given is not None:
+            names = [given] if isinstance(given, str | int) else given
+            object.__setattr__(self, "columns", tuple(map(str, names)) or None)
+        self._day("start")
+        self._day("end")
+
+    @classmethod
+    def of(cls, keywords: Mapping[str, Any]) -> "ReadOptions":
+        """The options from a reader's keyword arguments."""
+        for name in keywords:
+            check_choice("option", name, [field.name for field in dataclasses.fields(cls)])
+        return cls(**keywords)
+
+    def within_span(self, index: pd.Index) -> Bools:
+        """Which rows lie from ``start`` to ``end``."""
+        start, end = self._day("start"), self._day("end")
+        if (start is None and end is None) or not len(index):
+            return np.ones(len(index), dtype=np.bool_)
+        if not isinstance(index, pd.DatetimeIndex):
+            raise Question("The rows have no dates, so start= and end= cannot apply.", "start")
+        days = index.tz_localize(None).normalize()
+        rows = (days >= (start or days.min())) & (days <= (end or days.max()))
+        if not rows.any():
+            raise Question(
+                f"No row lies between start= and end=. The file runs from {days.min().date()} to "
+                f"{days.max().date()}.",
+                "start",
+            )
+        return rows
+
+    def _day(self, option: str) -> pd.Timestamp | None:
+        """The day that ``start`` or ``end`` names. A month or a year counts in full."""
+        value = getattr(self, option)
+        if value is None:
+            return None
+        try:
+            pd.to_datetime(str(value), format="ISO8601")
+            period = pd.Period(str(value))
+            return (period.start_time if option == "start" else period.end_time).normalize()
+        except (ValueError, AttributeError) as error:
+            message = f'{value!r} is not a date. Write it as {option}="2020-01-31".'
+            raise Question(message, option) from error

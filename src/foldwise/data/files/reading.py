@@ -1,0 +1,36 @@
+"""What a reader hands back."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+
+from foldwise.data.files.columns import Column
+from foldwise.data.files.table import Table
+from foldwise.data.files.wording import listed
+from foldwise.data.frames import NOTES
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    """A finished frame, the kind of numbers that it was made from, and their columns' names."""
+
+    frame: pd.DataFrame
+    kind: str
+    used: tuple[str, ...]
+
+    @classmethod
+    def of(
+        cls,
+        frame: pd.DataFrame,
+        kind: str,
+        table: Table,
+        used: Sequence[Column],
+        notes: Iterable[str],
+    ) -> "Reading":
+        """Attach the notes, with one that names the columns of numbers that went unused."""
+        taken = set(used)
+        unused = [column.name for column in table.columns if column not in taken and column.sample]
+        left_out = [f"Did not use the column{'s' * (len(unused) > 1)} {listed(unused)}."]
+        frame.attrs[NOTES] = (*table.notes, *notes, *left_out[: len(unused)])
+        return cls(frame, kind, tuple(column.name for column in used))

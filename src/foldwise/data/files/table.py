@@ -1,0 +1,205 @@
+"""Load any file as one table: its dated rows, and columns that are read when they are wanted."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from foldwise.arrays import Bools, Ints
+from foldwise.data.files.cells import Cells
+from foldwise.data.files.columns import Column, columns_of
+from foldwise.data.files.dates import parse_dates
+from foldwise.data.files.layout import Block, probes
+from foldwise.data.files.names import words
+from foldwise.data.files.numbers import Numbers, decimal_mark, parse_numbers
+from foldwise.data.files.options import Question, ReadOptions
+from foldwise.data.files.spellings import MONTHS
+from foldwise.data.files.timeline import find_timeline, table_rows
+from foldwise.data.files.wording import quoted
+from foldwise.data.frames import counted
+from foldwise.errors import InputError
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Table:
+    """The rows of data in the file's own order, without the columns that date them."""
+
+    columns: list[Column]
+    index: pd.Index
+    """Each row's date, or its number where the file has no dates."""
+    lines: Ints
+    level_names: tuple[str | None, ...]
+    options: ReadOptions
+    usual_mark: str | None
+    notes: tuple[str, ...]
+    date_name: str | None = None
+    opened: pd.Timestamp | None = None
+    """In a list of trades with two dates each, when the first was opened."""
+
+    @cached_property
+    def numeric(self) -> list[Column]:
+        return [column for column in self.columns if column.is_numeric]
+
+    @cached_property
+    def proven_mark(self) -> str | None:
+        edges = [self.numeric[position] for position in probes(len(self.numeric))]
+        return decimal_mark(text for column in edges for text in column.sample)
+
+    def numbers(self, column: Column) -> Numbers:
+        """A column's values. Text, infinity and a doubtful decimal mark are refused by line."""
+        mark = self.options.decimal or self.proven_mark
+        found = parse_numbers(column.cells, mark or "point")
+        if self.options.decimal is None and (mark is None or found.unread is not None):
+            found = self._with_either_mark(column, found, mark)
+        bad = np.isinf(found.values) if found.unread is None else found.unread
+        if bad.any():
+            row = int(bad.argmax())
+            raise InputError(
+                f"On line {self.lines[row]}, {quoted(column.cells[row].as_py())} in "
+                f"{quoted(column.name)} is not a finite number like the others. Correct it, or "
+                "leave it blank."
+            )
+        return found
+
+    def take(self, rows: Bools, note: str) -> "Table":
+        """The table with only some of its rows."""
+        if rows.all():
+            return self
+        columns = _take(self.columns, rows)
+        index, lines = self.index[rows], self.lines[rows]
+        return replace(self, columns=columns, index=index, lines=lines, notes=(*self.notes, note))
+
+    def _with_either_mark(self, column: Column, found: Numbers, mark: str | None) -> Numbers:
+        """The reading that the column's own cells allow, where the other columns do not decide."""
+        if not pa.types.is_string(column.cells.type):
+            return found
+        has_commas = pc.any(pc.match_substring(column.cells, ",")).as_py()
+        if mark is None and self.usual_mark == "point" and not has_commas:
+            return found
+        other = parse_numbers(column.cells, "point" if mark == "comma" else "comma")
+        if found.unread is not None or other.unread is not None:
+            return min(found, other, key=lambda n: 0 if n.unread is None else n.unread.sum())
+        differ = np.abs(found.values - other.values) > 0
+        if differ.any():
+            row = int(differ.argmax())
+            raise Question(
+                f"On line {self.lines[row]}, {quoted(column.cells[row].as_py())} can be "
+                f"{found.values[row]:g} or {other.values[row]:g}, and no other number settles it. "
+                'Give decimal="point" for the first, or decimal="comma" for the second.',
+                "decimal",
+            )
+        return found
+
+
+def table_of(cells: Cells, options: ReadOptions) -> Table:
+    """Date the rows, and keep those that belong to the table."""
+    cells = _with_months_as_rows(cells)
+    columns = columns_of(cells)
+    timeline = find_timeline(cells, columns, options)
+    notes = list(cells.notes)
+    if cells.header.titles:
+        notes.append(f"Skipped {counted(cells.header.titles, 'line')} above the table.")
+    opened = None
+    if timeline is None:
+        rows = _undated_rows(columns)
+        index = pd.RangeIndex(int(rows.sum()))
+        notes.append("No column holds dates, so the rows are taken to run from oldest to newest.")
+    else:
+        rows, leaving = table_rows(cells, timeline)
+        index, dating = timeline.stamps.index(rows)
+        notes += leaving + dating
+        columns = [column for column in columns if column not in timeline.columns]
+        if timeline.opened is not None and rows.any():
+            opened = _first_date(timeline.opened, rows, options, index.min())
+    table = Table(
+        columns=[c for c in _take(columns, rows) if any(c.label) or c.sample],
+        index=index,
+        lines=cells.lines[rows],
+        level_names=cells.header.level_names,
+        options=options,
+        usual_mark=cells.usual_mark,
+        notes=tuple(notes),
+        date_name=timeline.source.name if timeline else None,
+        opened=opened,
+    )
+    table = _within_span(_without_row_numbers(table))
+    if not len(table.index) or not table.numeric:
+        raise InputError("The table has no rows with both a date and a number. Check the file.")
+    return table
+
+
+def _take(columns: Sequence[Column], rows: Bools) -> list[Column]:
+    count = int(rows.sum())
+    if rows[:count].all():
+        return [replace(column, cells=column.cells[:count]) for column in columns]
+    mask = pa.array(rows)
+    return [replace(column, cells=column.cells.filter(mask)) for column in columns]
+
+
+def _first_date(
+    column: Column, rows: Bools, options: ReadOptions, latest: pd.Timestamp
+) -> pd.Timestamp:
+    """The earliest date in a column. If its order is in doubt, nothing is lost by ``latest``."""
+    try:
+        stamps = parse_dates(column.cells, options.date_order)
+    except Question:
+        return latest
+    rows = rows & stamps.known
+    return stamps.index(rows)[0].min() if rows.any() else latest
+
+
+def _undated_rows(columns: Sequence[Column]) -> Bools:
+    """The rows that hold something, once it is clear that no column was meant as dates."""
+    for column in columns[:3]:
+        spelled = [text for text in column.sample if sum(map(str.isdigit, text)) >= 3]
+        varied = 2 * len(set(spelled)) > len(column.sample)
+        if varied and not column.is_numeric:
+            raise Question(
+                f"{quoted(column.name)} holds text such as {quoted(spelled[0])}, which is not a "
+                "known spelling of a date. Write the dates as 2024-01-31.",
+                "date_column",
+            )
+    return np.logical_or.reduce([column.cells.is_valid().to_numpy() for column in columns])
+
+
+def _without_row_numbers(table: Table) -> Table:
+    if len(table.numeric) < 2 or table.numeric[0].position > 1:
+        return table
+    first = table.numeric[0]
+    numbers = [int(text) for text in first.sample if text.isdecimal()]
+    counts = len(numbers) == len(first.sample) > 1 and set(np.diff(numbers)) == {1}
+    if counts and first.position == 0 and (numbers[0] <= 1 or not any(first.label)):
+        return replace(table, columns=[c for c in table.columns if c is not first])
+    return table
+
+
+def _within_span(table: Table) -> Table:
+    rows = table.options.within_span(table.index)
+    return table.take(rows, f"Left out {counted(int((~rows).sum()), 'row')} by start= and end=.")
+
+
+def _with_months_as_rows(cells: Cells) -> Cells:
+    """A fund's table of a row a year and a column a month, as one column of months."""
+    names = cells.header.levels[-1] if cells.header.levels else ()
+    months = {MONTHS.get(" ".join(words(name))): p for p, name in enumerate(names[:20])}
+    if cells.block.dates is None or not all(month in months for month in range(1, 13)):
+        return cells
+    years = pc.utf8_trim_whitespace(pc.cast(cells.columns[cells.block.dates], pa.string()))
+    rows = np.flatnonzero(pc.fill_null(pc.match_substring_regex(years, r"^\d{4}$"), False))
+    dates = [f"{year}-{m:02}" for m in range(1, 13) for year in years.take(rows).to_pylist()]
+    values = [pc.cast(cells.columns[months[m]].take(rows), pa.string()) for m in range(1, 13)]
+    return replace(
+        cells,
+        header=replace(cells.header, levels=(["month", "monthly"],), level_names=(None,)),
+        block=Block(0, 0, (1,)),
+        columns=[
+            pa.chunked_array([dates], pa.string()),
+            pa.chunked_array([chunk for part in values for chunk in part.chunks], pa.string()),
+        ],
+        lines=np.tile(cells.lines[rows], 12),
+        notes=(*cells.notes, "Read the twelve columns of months as one series."),
+    )
