@@ -1,0 +1,1 @@
+"""The known-truth study: validation procedures, scored where the future is known."""
