@@ -1,0 +1,97 @@
+"""One p-value for "no configuration has an edge"."""
+
+from typing import Any
+
+import numpy as np
+
+from foldwise.arrays import DEFAULT_SEED, Floats, Seed
+from foldwise.data.tables import aligned_benchmark, as_trials
+from foldwise.data.trials import Trials
+from foldwise.engine.moments import Moments
+from foldwise.errors import InputError, check_count
+from foldwise.forecasting.luck import pvalue_of
+from foldwise.forecasting.outlook import Fit
+from foldwise.results import Result
+
+REPS = 1000
+_MOST_REPS = 100_000
+
+
+class EdgeTest(Result):
+    """The test of whether any configuration has a positive Sharpe ratio."""
+
+    pvalue: float
+    """Allowing for every trial, those outside the table too."""
+    table_pvalue: float
+    """Allowing for the table's own columns only."""
+    configurations: int
+    """The distinct columns that were tested."""
+    total_trials: int
+    net_of_beta: bool
+    reps: int
+    notes: tuple[str, ...]
+
+
+def edge_test(
+    trials: Any,
+    *,
+    benchmark: Any = None,
+    total_trials: int | None = None,
+    reps: int = REPS,
+    periods_per_year: float | None = None,
+    rng: Seed = DEFAULT_SEED,
+) -> EdgeTest:
+    """Test that no configuration has a positive Sharpe ratio, allowing for all that were tried.
+
+    With a ``benchmark``'s returns, each column is first hedged by its beta, so that market exposure
+    is no edge. ``total_trials`` counts every configuration ever tried, this table's included.
+
+    >>> noise = np.random.default_rng(1).normal(0, 0.01, (1000, 9))
+    >>> edge_test(noise, periods_per_year=252).pvalue > 0.05
+    True
+    >>> edge_test(noise + 0.001, periods_per_year=252).pvalue < 0.01
+    True
+    """
+    table = as_trials(trials, periods_per_year=periods_per_year)
+    market = None if benchmark is None else market_returns(benchmark, table)
+    return tested(Fit.of(table, "1y", rng, market), total_trials, reps, rng)
+
+
+def market_returns(benchmark: Any, trials: Trials) -> Floats:
+    """A benchmark's return on each bar, which must vary for a beta to exist."""
+    market = aligned_benchmark(benchmark, trials)
+    if Moments.of(market).flat:
+        raise InputError(
+            "The benchmark's returns never vary, so nothing has a beta to it. Give a market's "
+            "returns, or subtract a fixed rate from the returns instead."
+        )
+    return market
+
+
+def tested(fit: Fit, total_trials: int | None, reps: int, rng: Seed) -> EdgeTest:
+    """The test of a table that is already screened."""
+    reps = check_count("reps", reps, least=99, most=_MOST_REPS)
+    trials, distinct = fit.trials, len(fit.screened.distinct)
+    total = trials.n_configurations
+    if total_trials is not None:
+        total = max(check_count("total_trials", total_trials, least=0), total)
+    own = pvalue_of(fit, reps, np.random.default_rng(rng)) if distinct else 1.0
+    # Hedging flattens columns that only hold the market, and calling those flat would mislead.
+    set_aside = fit.screened.notes if fit.market is None else fit.screened.cash_note
+    notes = [*trials.notes, *set_aside(trials.grid)]
+    if len(fit.others):
+        notes.append(
+            f"The edge test pooled a random sample of {len(fit.sample):,} of the {distinct:,} "
+            "distinct configurations, and tested the rest singly, allowing for their number."
+        )
+    # Sidak's allowance, with the other trials taken as further tables like this one.
+    tables = 1 + (total - trials.n_configurations) / max(distinct, 1)
+    return EdgeTest(
+        pvalue=own if own == 1 or tables == 1 else float(-np.expm1(tables * np.log1p(-own))),
+        table_pvalue=own,
+        configurations=distinct,
+        total_trials=total,
+        net_of_beta=fit.market is not None,
+        reps=reps,
+        notes=tuple(notes),
+    )
