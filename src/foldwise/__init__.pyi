@@ -1,7 +1,7 @@
 from . import strategies as strategies
 from . import study as study
 from .backtest import sweep as sweep
-from .backtest import walk_forward as walk_forward
+from .callbacks import walk_forward as walk_forward
 from .data.files import read_prices as read_prices
 from .data.files import read_returns as read_returns
 from .data.tables import as_trials as as_trials

@@ -33,7 +33,7 @@ def periods_per_year(index: pd.Index, given: float | None = None) -> float:
             "The rows have no dates, so the number of bars in a year is unknown. Give them a "
             "date index, or pass periods_per_year= (252 for weekdays, 12 for months)."
         )
-    local_days = index.tz_localize(None).to_numpy().astype("datetime64[D]").astype(np.int64)
+    local_days = _ticks(index.tz_localize(None), "D")
     starts = np.flatnonzero(np.diff(local_days, prepend=local_days[:1] - 1))
     if len(starts) < 2:
         raise InputError(
@@ -76,6 +76,29 @@ def _trading_days(days: Ints) -> int:
 
 def _observed_rate(gaps: Floats, usual_gap: float) -> float:
     return DAYS_IN_YEAR / float(gaps[gaps <= _HOLE * usual_gap].mean())
+
+
+def on_one_scale(dates: pd.DatetimeIndex, bars: pd.DatetimeIndex) -> tuple[Ints, Ints]:
+    """``dates`` and the ends of ``bars`` as whole numbers that can be compared.
+
+    Monthly bars count in months, whether labelled by their first day or their last, and daily
+    bars in local days. Only intraday bars compare time stamps.
+    """
+    local_dates, local_bars = dates.tz_localize(None), bars.tz_localize(None)
+    days, months = _ticks(local_bars, "D"), _ticks(local_bars, "M")
+    if np.diff(months).min() >= 1 and local_bars.day.min() >= 25:
+        return _ticks(local_dates, "M"), months
+    if np.diff(months).min() >= 1 and local_bars.day.max() <= 4:
+        return _ticks(local_dates, "M"), months + np.diff(months).min() - 1
+    if np.diff(days).min() >= 1:
+        return _ticks(local_dates, "D"), days
+    if dates.tz is not None and bars.tz is not None:
+        local_dates, local_bars = dates.tz_convert(None), bars.tz_convert(None)
+    return _ticks(local_dates, "us"), _ticks(local_bars, "us")
+
+
+def _ticks(times: pd.DatetimeIndex, unit: str) -> Ints:
+    return times.to_numpy().astype(f"datetime64[{unit}]").astype(np.int64)
 
 
 def show_date(label: object) -> str:

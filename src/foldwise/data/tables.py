@@ -91,16 +91,13 @@ def aligned_benchmark(benchmark: Any, trials: Trials) -> Floats:
 
 
 def _compound_onto(returns: Floats, dates: pd.DatetimeIndex, bars: pd.DatetimeIndex) -> Floats:
-    if dates.tz is None or bars.tz is None or (bars == bars.normalize()).all():
-        dates, bars = dates.tz_localize(None), bars.tz_localize(None)
-    if bars.normalize().is_unique:  # Daily bars match by day, whatever their time stamps say.
-        dates, bars = dates.normalize(), bars.normalize()
+    times, bar_ends = calendar.on_one_scale(dates, bars)
     # The first bar is taken to be as long as the usual one.
-    opening = bars[0] - (bars[1:] - bars[:-1]).median()
-    bar_of = bars.searchsorted(dates)
-    inside = (dates > opening) & (bar_of < len(bars))
+    opening = bar_ends[0] - np.median(np.diff(bar_ends))
+    bar_of = bar_ends.searchsorted(times)
+    inside = (times > opening) & (bar_of < len(bars))
     covered = np.bincount(bar_of[inside], minlength=len(bars)) > 0
-    slack = 5  # Holidays may differ at either end.
+    slack = 5 if len(bars) > 250 else 2  # Holidays may differ at either end.
     if covered.mean() < 0.8 or not (covered[:slack].any() and covered[-slack:].any()):
         raise InputError(
             f"The benchmark ({show_date(dates[0])} to {show_date(dates[-1])}) has returns for only "
@@ -158,7 +155,7 @@ def _without_blanks(
 
 
 def _refuse_prices(values: Table, labels: pd.Index, bars_a_year: float) -> None:
-    for column in np.flatnonzero((values[:32] > 0).all(axis=0)):
+    for column in np.flatnonzero((values[:32] > 0).all(axis=0)).tolist():
         if _behaves_as_a_price(values[:, column].astype(np.float64), bars_a_year):
             raise InputError(
                 f"Column {Grid(labels).label(column)!r} never loses and stays near its last value, "
@@ -181,7 +178,7 @@ def _refuse_shared_labels(values: Table, labels: pd.Index) -> None:
         return
     codes, _ = pd.factorize(labels, use_na_sentinel=False)
     first = np.unique(codes, return_index=True)[1][codes]
-    for column in np.flatnonzero(labels.duplicated()):
+    for column in np.flatnonzero(labels.duplicated()).tolist():
         if not np.array_equal(values[:, column], values[:, first[column]]):
             raise InputError(
                 f"Two columns with different returns are both labelled "

@@ -125,7 +125,7 @@ def diagnose(
     inflation = half_width = np.nan
     if sharpe is not None and varying:
         # Paths share their bars, so more of them do not narrow the error of one.
-        inflation = np.mean([variance_inflation(path) for path in varying])
+        inflation = float(np.mean([variance_inflation(path) for path in varying]))
         error = np.mean([standard_error(sharpe_influence(path)) for path in varying])
         half_width = margin(float(error), folds.test_bars) * np.sqrt(folds.periods_per_year)
     found.add("oos_tstat_hac", (tstat or 0.0) / np.sqrt(inflation), flat)

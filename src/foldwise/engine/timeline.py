@@ -63,8 +63,8 @@ class Timeline:
         """
         local = pd.DatetimeIndex(np.maximum.accumulate(self.index.tz_localize(None).to_numpy()))
         due = local[-1] + self.spacing
-        if due.dayofweek >= 5 and local.dayofweek.max() < 5:
-            due += pd.Timedelta(days=7 - due.dayofweek)
+        if due.day_of_week >= 5 and local.day_of_week.max() < 5:
+            due += pd.Timedelta(days=7 - due.day_of_week)
         return local.append(pd.DatetimeIndex([due]))
 
     @cached_property

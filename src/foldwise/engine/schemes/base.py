@@ -52,9 +52,10 @@ class Scheme(ABC):
         return len(self.folds(Timeline.of_rows(X, groups)))
 
     def __repr__(self) -> str:
-        fields = dataclasses.fields(self) if dataclasses.is_dataclass(self) else ()
+        scheme: Any = self
+        fields = list(dataclasses.fields(scheme)) if dataclasses.is_dataclass(scheme) else []
         # A scheme's own options come after those that it inherits, and matter more.
-        fields = tuple(sorted(fields, key=lambda field: not field.metadata.get("essential")))
+        fields.sort(key=lambda field: not field.metadata.get("essential"))
         options = (_shown(field, getattr(self, field.name)) for field in fields)
         return f"{type(self).__name__}({', '.join(filter(None, options))})"
 

@@ -14,7 +14,7 @@ from foldwise.arrays import DEFAULT_SEED, Ints, Seed
 from foldwise.engine.bars import Bars, Fold, covered
 from foldwise.engine.lengths import Window, length_on, parse_window
 from foldwise.engine.schemes.base import Scheme, essential
-from foldwise.engine.schemes.purging import PurgingScheme, sharing_labels
+from foldwise.engine.schemes.purging import PurgingScheme
 from foldwise.engine.timeline import Timeline
 from foldwise.errors import InputError, check_choice, check_count
 
@@ -82,20 +82,19 @@ class _Grouped(PurgingScheme):
         return self.around(timeline, (Bars.where(covered(runs, n_bars)) for runs in tests))
 
     def around(self, timeline: Timeline, tests: Iterable[Bars]) -> list[Fold]:
-        """A fold for each test set, which trains on every bar that may be used."""
+        """A fold for each test set, which trains on every bar whose label is clear of it."""
         reach = self.label_reach(timeline)
         embargo = length_on(timeline, self.embargo, "embargo", zero_ok=True)
         folds = []
         for test in tests:
-            barred = test if reach is None else Bars.where(sharing_labels(test, reach))
-            widened = [
-                (
-                    start if self.embargo_sides == "after" else embargo.before(start),
-                    embargo.after(stop),
-                )
-                for start, stop in barred.runs.tolist()
-            ]
-            folds.append(Fold(Bars.where(~covered(np.array(widened), len(timeline))), test))
+            barred = np.zeros(len(timeline), dtype=bool)
+            for start, stop in test.runs.tolist():
+                first = embargo.before(start) if self.embargo_sides == "both" else start
+                known = stop if reach is None else int(reach[start:stop].max()) + 1
+                barred[first : embargo.after(known)] = True
+                if reach is not None:
+                    barred[:first] |= reach[:first] >= first
+            folds.append(Fold(Bars.where(~barred), test))
         return folds
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:

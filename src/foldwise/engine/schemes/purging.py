@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from foldwise.arrays import Bools, Ints
+from foldwise.arrays import Ints
 from foldwise.data.frames import as_dates
-from foldwise.engine.bars import Bars
 from foldwise.engine.lengths import Window, length_on, parse_window
 from foldwise.engine.schemes.base import Scheme
 from foldwise.engine.timeline import Timeline
@@ -39,15 +38,6 @@ class PurgingScheme(Scheme):
         if self.label_horizon == 0:
             return None
         return length_on(timeline, self.label_horizon, "label_horizon", zero_ok=True).reach()
-
-
-def sharing_labels(test: Bars, reach: Ints) -> Bools:
-    """Whether each bar's label overlaps the label of a test bar. Test bars themselves do."""
-    bars = np.arange(len(reach))
-    overlapping = np.zeros(len(reach), dtype=bool)
-    for start, stop in test.runs:
-        overlapping |= (reach >= start) & (bars <= reach[start:stop].max())
-    return overlapping
 
 
 def _reach_of_ends(label_ends: Any, timeline: Timeline) -> Ints:

@@ -1,0 +1,110 @@
+"""What the commands share for output: results on standard output, all else on standard error."""
+
+import json
+import re
+import shlex
+import sys
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, redirect_stdout
+from contextvars import ContextVar
+from typing import TYPE_CHECKING, Any
+
+from foldwise import progress
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
+_command: ContextVar[str] = ContextVar("command", default="foldwise")
+
+# The library's messages name its keywords, which are flags here. Calls are left as they are.
+_KEYWORD = re.compile(r"""\w\([^()]*\)|\b([a-z_]+)=(?:["']([^"']*)["']|(True\b)|(?=[\s.,;)]|$))""")
+_FLAGS = {"n_jobs": "jobs", "rng": "seed"}
+# Control characters in a file's text could rewrite what the terminal shows.
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_QUIET_SECONDS = 0.5
+
+
+@contextmanager
+def invoked_as(arguments: Sequence[str]) -> Iterator[None]:
+    """Remember the command, and let a terminal with a narrow encoding print any name."""
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="backslashreplace")
+    token = _command.set(shlex.join(["foldwise", *arguments]))
+    try:
+        yield
+    finally:
+        _command.reset(token)
+
+
+def command() -> str:
+    """The command that is running, as it would be typed again."""
+    return _command.get()
+
+
+@contextmanager
+def working() -> Iterator[None]:
+    """Show progress while the block runs, and keep whatever a strategy prints off the results."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    console, started = Console(file=sys.stderr), time.monotonic()
+    bars = Progress(console=console, transient=True, disable=not console.is_terminal)
+    tasks: dict[str, Any] = {}
+
+    def advance(task: str, done: int, total: int) -> None:
+        if task not in tasks:
+            tasks[task] = bars.add_task(task, visible=False)
+        visible = done < total and time.monotonic() - started > _QUIET_SECONDS
+        bars.update(tasks[task], completed=done, total=total, visible=visible)
+
+    with redirect_stdout(sys.stderr), bars, progress.watch(advance):
+        yield
+
+
+def show(*parts: "RenderableType") -> None:
+    """Print results. Text is never read as markup."""
+    from rich.console import Console
+
+    console = Console(markup=False, highlight=False, emoji=False)
+    console.width = min(console.width, 100) if console.is_terminal else 100
+    for part in parts:
+        console.print(printable(part) if isinstance(part, str) else part)
+
+
+def show_json(document: Mapping[str, Any]) -> None:
+    """Print a result as JSON, and nothing else."""
+    print(json.dumps(document, allow_nan=False))
+
+
+def tell(message: str) -> None:
+    """Say something that is not part of the result, such as where a file was written."""
+    print(printable(message), file=sys.stderr)
+
+
+def complain(message: str) -> None:
+    """Say why the command cannot go on."""
+    tell(f"Error: {with_flags(message)}")
+
+
+def printable(text: str) -> str:
+    """``text`` without control characters."""
+    return _CONTROLS.sub("?", text)
+
+
+def with_flags(message: str) -> str:
+    """A library message in the command line's terms.
+
+    >>> with_flags('Pass kind="percent", or periods_per_year=.')
+    'Pass --kind percent, or --periods-per-year.'
+    """
+    return _KEYWORD.sub(_as_flag, message)
+
+
+def _as_flag(match: re.Match[str]) -> str:
+    name, value, _ = match.groups()
+    if name is None:
+        return match.group()
+    flag = "--" + _FLAGS.get(name, name).replace("_", "-")
+    return f"{flag} {shlex.quote(value)}" if value else flag

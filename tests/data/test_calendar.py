@@ -1,0 +1,78 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import foldwise as fw
+from foldwise.data.calendar import periods_per_year
+
+
+def sessions(first, last, frequency, *, zone=None, days=30):
+    clock = pd.date_range("2021-03-01", periods=days * 1440, freq="min", tz=zone)
+    bars = pd.Series(0, clock).between_time(first, last).asfreq(frequency).dropna().index
+    return bars[bars.day_of_week < 5]
+
+
+@pytest.mark.parametrize(
+    ("frequency", "periods", "expected"),
+    [
+        ("B", 3, 252),
+        ("B", 600, 252),
+        ("D", 9, 365),
+        ("D", 600, 365),
+        ("W-FRI", 100, 52),
+        ("2W", 100, 26),
+        ("ME", 3, 12),
+        ("BME", 100, 12),
+        ("MS", 100, 12),
+        ("QE", 40, 4),
+        ("YE", 30, 1),
+        ("h", 1000, 8760),
+        ("15min", 5000, 35040),
+    ],
+)
+def test_regular_dates(frequency, periods, expected):
+    assert (
+        periods_per_year(pd.date_range("2021-03-01", periods=periods, freq=frequency)) == expected
+    )
+
+
+def test_real_holidays_still_give_252(sp500):
+    for start in range(0, 8000, 97):
+        for length in (25, 300):
+            assert periods_per_year(sp500.index[start : start + length]) == 252
+
+
+@pytest.mark.parametrize("zone", [None, "America/New_York"])
+def test_intraday_bars_count_only_the_session(zone):
+    bars = sessions("09:30", "15:30", "30min", zone=zone)
+    assert periods_per_year(bars) == periods_per_year(bars[9:-11]) == 3276
+
+
+def test_a_session_that_spans_midnight_in_utc():
+    bars = sessions("10:00", "15:00", "h", zone="Australia/Sydney")
+    assert periods_per_year(bars.tz_convert("UTC")) == 6 * 252
+
+
+def test_sunday_evening_is_not_a_sixth_day():
+    hours = pd.date_range("2021-03-01", periods=2000, freq="h")
+    in_week = hours.day_of_week * 24 + hours.hour
+    assert periods_per_year(hours[(in_week < 4 * 24 + 22) | (in_week >= 6 * 24 + 22)]) == 24 * 252
+
+
+def test_a_hole_does_not_change_the_bar():
+    days = pd.bdate_range("2010", periods=1500)
+    assert periods_per_year(days.delete(slice(400, 1000))) == 252
+
+
+@pytest.mark.parametrize("share", [0.2, 0.5, 0.75])
+def test_sparse_dates_are_counted_rather_than_taken_as_daily(share):
+    days = pd.bdate_range("2000", periods=5000)
+    kept = days[np.random.default_rng(0).random(5000) < share]
+    assert periods_per_year(kept) == pytest.approx(261 * share, rel=0.08)
+
+
+def test_with_no_dates_the_user_must_say():
+    with pytest.raises(fw.InputError, match="periods_per_year="):
+        periods_per_year(pd.RangeIndex(100))
+    with pytest.raises(fw.InputError, match="above 0"):
+        periods_per_year(pd.RangeIndex(100), 0)
