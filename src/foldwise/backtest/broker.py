@@ -1,0 +1,211 @@
+"""Turn positions into returns. No option lets a position earn the bar that decided it.
+
+Positions are fractions of capital, in arrays with a row per asset and a column per bar. NaN means
+"not ready", and is flat. A position decided on bar t is filled on the asset's next bar, and earns
+
+    old * (fill - previous close) / previous close + new * (close - fill) / previous close
+    - cost * |new - old| - borrow * max(-new, 0)
+
+where the fill is that bar's open or, with ``fill="close"``, the previous close.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from foldwise.arrays import Floats, Ints
+from foldwise.backtest.execution import Execution, per_asset
+from foldwise.backtest.market import Market
+from foldwise.backtest.sizing import volatility_scale
+from foldwise.compiled import kernel
+from foldwise.data.trials import Followed
+from foldwise.errors import InputError
+
+
+@dataclass(frozen=True, eq=False)
+class Broker:
+    """One market, traded under one set of options.
+
+    >>> import pandas as pd
+    >>> market = Market.of(pd.DataFrame({"close": [100.0, 110.0, 99.0]}))
+    >>> broker = Broker(market, Execution(cost_bps=10), periods_per_year=252)
+    >>> broker.follow(np.array([[1.0, -1.0, 0.0]])).returns.round(6).tolist()
+    [0.0, 0.099, 0.098]
+    """
+
+    market: Market
+    execution: Execution
+    periods_per_year: float
+
+    def __post_init__(self) -> None:
+        _ = self._rates  # Bad options are refused now, before any strategy runs.
+        if self.fills_at_open:
+            if self.market.open is None:
+                raise InputError(
+                    "fill='open' needs opening prices. Add an 'open' column, or use fill='close'."
+                )
+            self.market.check_positive(self.market.open, "open", "fill='close' needs no opens.")
+
+    @cached_property
+    def fills_at_open(self) -> bool:
+        if self.execution.fill is not None:
+            return self.execution.fill == "open"
+        return self.market.open is not None and not np.isnan(self.market.open).all()
+
+    @cached_property
+    def buy_and_hold(self) -> Floats:
+        """The market's return on each bar, with no costs. Several assets are weighted equally."""
+        market = self.market
+        if market.n_assets == 1:
+            return market.returns[0]
+        free = Broker(market, Execution(cost_bps=0, fill="close"), self.periods_per_year)
+        return free.earn(market.equal_weights[None])[0]
+
+    def first_earning_bar(self, ready: int) -> int:
+        """The first bar that positions can earn, if the first is decided on bar ``ready``."""
+        if self.execution.target_volatility is not None:
+            ready = max(ready, self.execution.volatility_window)
+        return ready + 1 + self.execution.delay
+
+    def earn(self, positions: Floats, start: int = 0, out: Floats | None = None) -> Floats:
+        """Net returns from bar ``start`` on, a row for each in a stack of position arrays."""
+        if out is None:
+            out = np.empty((len(positions), self.market.n_bars - start))
+        held, lag = self._filled(self._sized(positions))
+        _earn(held, lag, *self._moves, *self._rates, start, out)
+        return out
+
+    def follow(self, positions: Floats, start: int = 0) -> Followed:
+        """What came of one array of positions, on each bar from ``start`` on."""
+        orders = self._sized(np.ascontiguousarray(positions, dtype=np.float64)[None])
+        unsized = replace(self.execution, target_volatility=None)
+        prompt = self if self.execution.target_volatility is None else self._under(unsized)
+        filled, lag = self._filled(orders)
+        held = np.zeros(orders.shape[1:])
+        held[:, lag:] = np.nan_to_num(filled[0, :, : max(self.market.n_bars - lag, 0)])
+        traded = np.abs(np.diff(held, prepend=0.0))[:, start:]
+        return Followed(
+            returns=prompt.earn(orders, start)[0],
+            delayed=self._under(replace(unsized, delay=unsized.delay + 1)).earn(orders, start)[0],
+            traded=traded.sum(axis=0),
+            costs=self._rates[0] @ traded,
+            exposure=np.abs(held[:, start:]).sum(axis=0),
+        )
+
+    def _under(self, execution: Execution) -> "Broker":
+        return Broker(self.market, execution, self.periods_per_year)
+
+    def _sized(self, positions: Floats) -> Floats:
+        """Positions scaled to the volatility target, if there is one."""
+        if self.execution.target_volatility is None:
+            return positions
+        market = self.market
+        if market.n_assets == 1:
+            return positions * self._lone_asset_scale
+        standing = _gather(positions, np.where(market.available, market.latest, -1))
+        return positions * np.array([self._scale(weights) for weights in standing])[:, None]
+
+    @cached_property
+    def _lone_asset_scale(self) -> Floats:
+        return self._scale(np.ones((1, self.market.n_bars)))
+
+    def _scale(self, weights: Floats) -> Floats:
+        options = self.execution
+        assert options.target_volatility is not None
+        target = options.target_volatility / np.sqrt(self.periods_per_year)
+        window, most = int(options.volatility_window), float(options.max_leverage)
+        return volatility_scale(weights, self.market.returns, window, target, most)
+
+    def _filled(self, orders: Floats) -> tuple[Floats, int]:
+        """What is held on each bar, once the array is moved the given number of bars later."""
+        if self._deciding_bars is None:
+            return orders, 1 + int(self.execution.delay)
+        return _gather(orders, self._deciding_bars), 0
+
+    @cached_property
+    def _deciding_bars(self) -> Ints | None:
+        """The bar whose order each asset holds on each bar, or -1. None if it is a plain lag.
+
+        An asset trades on its own calendar. An order placed while it has no price is ignored:
+        filling that at the last price would trade on news that the price had not yet seen.
+        """
+        market = self.market
+        if market.members is None and market.priced.all():
+            return None
+        deciding = np.full(market.close.shape, -1)
+        for asset, priced in enumerate(market.priced):
+            own = np.flatnonzero(priced)
+            if not len(own):
+                continue
+            # An order waits through a holiday for the open, but is done at once at the close.
+            seen = np.cumsum(priced) - (1 if self.fills_at_open else priced)
+            place = seen - 1 - self.execution.delay
+            bars = own[np.maximum(place, 0)]
+            live = (place >= 0) & (np.arange(market.n_bars) <= own[-1])
+            if market.members is not None:
+                live &= market.members[asset, bars]
+            deciding[asset, live] = bars[live]
+        return deciding
+
+    @cached_property
+    def _moves(self) -> tuple[Floats, Floats]:
+        """Each bar's return before the fill and after it. A blank open fills at the close."""
+        market = self.market
+        before = np.zeros(market.close.shape)
+        if not self.fills_at_open:
+            return before, market.returns
+        assert market.open is not None
+        fills = np.where(np.isnan(market.open) | ~market.priced, market.close, market.open)
+        previous = market.carried[:, :-1]
+        before[:, 1:] = np.nan_to_num((fills[:, 1:] - previous) / previous)
+        return before, market.returns - before
+
+    @cached_property
+    def _rates(self) -> tuple[Floats, Floats]:
+        """Each asset's cost per unit traded, and its fee per unit short for a bar."""
+        options, assets = self.execution, self.market.assets
+        borrow = per_asset("borrow_bps", options.borrow_bps, assets) / self.periods_per_year
+        return per_asset("cost_bps", options.cost_bps, assets), borrow
+
+
+@kernel
+def _gather(orders: Floats, bars: Ints) -> Floats:
+    """Each asset's order from the given bars, with zero for bar -1 and for NaN."""
+    held = np.empty(orders.shape)
+    for row in range(len(orders)):
+        for asset in range(len(bars)):
+            for bar in range(bars.shape[1]):
+                order = orders[row, asset, bars[asset, bar]]
+                held[row, asset, bar] = order if bars[asset, bar] >= 0 and order == order else 0.0
+    return held
+
+
+@kernel
+def _earn(
+    orders: Floats,
+    lag: int,
+    before: Floats,
+    after: Floats,
+    cost: Floats,
+    borrow: Floats,
+    start: int,
+    out: Floats,
+) -> None:
+    # Nothing is held before bar `lag`. Slices that start at zero let the loop use vectors.
+    first = max(start, lag)
+    held = np.empty(max(orders.shape[2] - first, 0) + 1)
+    for row in range(len(orders)):
+        out[row] = 0.0
+        earned = out[row, first - start :]
+        for asset in range(orders.shape[1] if len(earned) else 0):
+            placed, gaps, moves = orders[row, asset], before[asset, first:], after[asset, first:]
+            opening = placed[first - lag - 1] if first > lag else 0.0
+            held[0] = opening if opening == opening else 0.0
+            placed, fee, rent = placed[first - lag :], cost[asset], borrow[asset]
+            for bar in range(len(earned)):
+                held[bar + 1] = placed[bar] if placed[bar] == placed[bar] else 0.0
+            for bar in range(len(earned)):
+                old, new = held[bar], held[bar + 1]
+                charge = fee * abs(new - old) + rent * max(-new, 0.0)
+                earned[bar] += old * gaps[bar] + new * moves[bar] - charge

@@ -1,0 +1,171 @@
+"""A grid of parameters, expanded to its configurations without making a dict for each."""
+
+import math
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, overload
+
+import numpy as np
+import pandas as pd
+
+from foldwise.arrays import Bools, Ints
+from foldwise.data.frames import counted
+from foldwise.errors import InputError
+
+MOST_CONFIGURATIONS = 20_000_000
+
+_ABSENT = -1
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Configurations(Sequence[dict[str, Any]]):
+    """A sequence of distinct parameter dicts.
+
+    >>> list(Configurations.of({"fast": [5, 10], "slow": 50}))
+    [{'fast': 5, 'slow': 50}, {'fast': 10, 'slow': 50}]
+    """
+
+    names: tuple[str, ...]
+    values: tuple[tuple[Any, ...], ...]
+    """Each parameter's distinct values."""
+    codes: Ints
+    """For each parameter (rows) and configuration, a place among the values, or -1 if not given."""
+    notes: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, grid: Any) -> "Configurations":
+        """Every combination in a dict of lists, or each entry in a list of dicts."""
+        if isinstance(grid, Configurations):
+            return grid
+        if isinstance(grid, pd.DataFrame):
+            grid = grid.to_dict("records")
+        expanded, repeats = _product(grid) if isinstance(grid, Mapping) else _listed(grid)
+        for name in expanded.names:
+            if not isinstance(name, str):
+                raise InputError(f"The grid's keys must be parameter names, not {name!r}.")
+        note = f"Dropped {counted(repeats, 'repeated configuration')}."
+        return replace(expanded, notes=(note,)) if repeats else expanded
+
+    def __len__(self) -> int:
+        return self.codes.shape[1]
+
+    @overload
+    def __getitem__(self, which: int) -> dict[str, Any]: ...
+    @overload
+    def __getitem__(self, which: slice | Ints | Bools) -> "Configurations": ...
+    def __getitem__(self, which: Any) -> Any:
+        if isinstance(which, slice | np.ndarray):
+            return Configurations(self.names, self.values, self.codes[:, which], self.notes)
+        entries = zip(self.names, self.values, self.codes[:, which].tolist(), strict=True)
+        return {name: values[code] for name, values, code in entries if code != _ABSENT}
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        return (self[position] for position in range(len(self)))
+
+    def __repr__(self) -> str:
+        return f"<{counted(len(self), 'configuration')} of ({', '.join(self.names)})>"
+
+    @cached_property
+    def labels(self) -> pd.Index:
+        """Column labels, with a level for each parameter."""
+        if not self.names:
+            return pd.Index(["strategy"])
+        levels = [_level(values) for values in self.values]
+        if len(levels) > 1:
+            return pd.MultiIndex(levels, self.codes, names=self.names)
+        level = levels[0].append(pd.Index([None])) if _ABSENT in self.codes else levels[0]
+        return level.take(self.codes[0]).rename(self.names[0])
+
+
+def describe(params: Mapping[str, Any]) -> str:
+    """Parameters as a message names them: ``fast=5, slow=20``."""
+    return ", ".join(f"{name}={value!r}" for name, value in params.items()) or "no parameters"
+
+
+def _product(grid: Mapping[str, Any]) -> tuple[Configurations, int]:
+    choices = [_choices(name, given) for name, given in grid.items()]
+    values = tuple(_distinct(given)[0] for given in choices)
+    shape = [len(distinct) for distinct in values]
+    count = math.prod(shape)
+    _check_size(count)
+    codes, run = np.empty((len(shape), count), dtype=np.int64), count
+    for row, size in zip(codes, shape, strict=True):
+        run //= size
+        row.reshape(-1, size, run)[:] = np.arange(size)[:, None]
+    return Configurations(tuple(grid), values, codes), math.prod(map(len, choices)) - count
+
+
+def _listed(grid: Any) -> tuple[Configurations, int]:
+    entries = list(grid) if isinstance(grid, Iterable) and not isinstance(grid, str) else [grid]
+    if not entries or not all(isinstance(entry, dict | Mapping) for entry in entries):
+        raise InputError(
+            "The grid must be a dict of lists, such as {'fast': [5, 10], 'slow': [50, 100]}, or a "
+            "list of at least one dict, such as [{'fast': 5, 'slow': 50}]."
+        )
+    _check_size(len(entries))
+    names = tuple(dict.fromkeys(name for entry in entries for name in entry))
+    codes, values = np.full((len(names), len(entries)), _ABSENT), []
+    for row, name in zip(codes, names, strict=True):
+        distinct, places = _distinct([entry[name] for entry in entries if name in entry])
+        row[[name in entry for entry in entries]] = places
+        values.append(distinct)
+    first = ~pd.DataFrame(codes.T).duplicated().to_numpy() if names else np.array([0])
+    kept = Configurations(names, tuple(values), codes[:, first])
+    return kept, len(entries) - len(kept)
+
+
+def _choices(name: str, given: Any) -> Sequence[Any]:
+    if isinstance(given, str | bytes | Mapping | pd.DataFrame) or not isinstance(given, Iterable):
+        return [given]
+    if isinstance(given, range):
+        _check_size(len(given))
+    choices = sorted(given, key=repr) if isinstance(given, set | frozenset) else list(given)
+    if not choices:
+        raise InputError(f"The grid has no values for {name!r}. Give at least one.")
+    return choices
+
+
+def _check_size(count: int) -> None:
+    if count > MOST_CONFIGURATIONS:
+        raise InputError(
+            f"The grid has {count:,} configurations, and the limit is {MOST_CONFIGURATIONS:,}. "
+            "Use coarser steps."
+        )
+
+
+def _distinct(given: Sequence[Any]) -> tuple[tuple[Any, ...], list[int]]:
+    """The distinct values in Python's own types, and each given value's place among them."""
+    places: dict[Hashable, int] = {}
+    distinct, codes = [], []
+    for value in given:
+        code = places.setdefault(value if type(value) is int else _key(value), len(distinct))
+        if code == len(distinct):
+            distinct.append(value.item() if isinstance(value, np.number | np.bool_) else value)
+        codes.append(code)
+    return tuple(distinct), codes
+
+
+def _key(value: Any) -> Hashable:
+    if isinstance(value, list | tuple):
+        return type(value), *map(_key, value)
+    if isinstance(value, dict):
+        return dict, frozenset((name, _key(entry)) for name, entry in value.items())
+    if isinstance(value, bool | np.bool_):  # True equals 1, but a strategy may tell them apart.
+        return bool, bool(value)
+    if isinstance(value, float) and math.isnan(value):
+        return float, "nan"
+    return value if isinstance(value, Hashable) else (id, id(value))
+
+
+def _level(values: tuple[Any, ...]) -> pd.Index:
+    """Labels for one parameter's values: themselves where they are simple, or else their names."""
+    labels: dict[Hashable, None] = {}
+    for value in values:
+        simple = (
+            isinstance(value, str | int | float) or value is None or pd.api.types.is_scalar(value)
+        )
+        label = value if simple else getattr(value, "__name__", None) or repr(value)
+        labels[f"{label} #{len(labels) + 1}" if label in labels else label] = None
+    # pandas would turn 1 into 1.0 beside 0.5, which is harmless, but also 1 into 1.0 beside None.
+    return pd.Index(list(labels), dtype=object if None in labels else None)

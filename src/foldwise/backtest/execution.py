@@ -1,0 +1,55 @@
+"""The user's options for how positions are filled, charged and sized."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from foldwise.arrays import Floats
+from foldwise.errors import InputError, check_choice, check_count, check_number
+
+Rate: TypeAlias = float | Mapping[Any, float]
+"""Basis points: one number, or a dict or a Series with one for each asset."""
+
+FILLS = ("open", "close")
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Execution:
+    """How positions are traded. :func:`foldwise.sweep` describes each option."""
+
+    cost_bps: Rate = 5.0
+    borrow_bps: Rate = 0.0
+    fill: str | None = None
+    delay: int = 0
+    target_volatility: float | None = None
+    volatility_window: int = 63
+    max_leverage: float = 3.0
+
+    def __post_init__(self) -> None:
+        if self.fill is not None:
+            check_choice("fill", self.fill, FILLS)
+        check_count("delay", self.delay, least=0)
+        check_count("volatility_window", self.volatility_window, least=2)
+        check_number("max_leverage", self.max_leverage, above=0)
+        target = self.target_volatility
+        if target is not None and check_number("target_volatility", target, above=0) > 2:
+            raise InputError(
+                f"target_volatility is a fraction a year, so {target:g} means {target:.0%}. "
+                f"For {target:g}%, pass {target / 100:g}."
+            )
+
+
+def per_asset(name: str, rate: Rate, assets: pd.Index) -> Floats:
+    """A rate in basis points as a fraction for each asset."""
+    if not isinstance(rate, Mapping | pd.Series):
+        return np.full(len(assets), check_number(name, rate, least=0) / 1e4)
+    missing = [asset for asset in assets if asset not in rate]
+    if missing:
+        raise InputError(
+            f"{name} has no rate for {', '.join(map(repr, missing[:5]))}. Give one for each "
+            "asset, or one number for all."
+        )
+    return np.array([check_number(f"{name}[{a!r}]", rate[a], least=0) for a in assets]) / 1e4
