@@ -1,0 +1,1 @@
+"""Tests of whether the best of many configurations is only the luckiest."""
