@@ -12,7 +12,7 @@ from foldwise.arrays import Floats, Ints
 from foldwise.compiled import kernel
 from foldwise.data.grid import Grid
 from foldwise.errors import check_choice
-from foldwise.study.design import Design, draw_holdout, draw_walk, pick
+from foldwise.study.design import Design, between, draw_holdout, draw_walk, pick
 from foldwise.study.worlds.base import BARS_A_YEAR, NULL, History, World
 from foldwise.study.worlds.noise import factor_noise
 
@@ -70,7 +70,9 @@ class Bump(World):
         levels = bump(even_points(int(constants["grid_size"])), centres, constants["width"])
         levels *= constants["amplitude"]
         levels += constants["floor"]
-        return Surface(np.minimum(levels, _HIGHEST_SHARPE, out=levels), state)
+        if constants["floor"] + constants["amplitude"] > _HIGHEST_SHARPE:
+            np.minimum(levels, _HIGHEST_SHARPE, out=levels)
+        return Surface(levels, state)
 
     def noise(
         self, rng: np.random.Generator, n_bars: int, n_columns: int, constants: Constants
@@ -80,11 +82,11 @@ class Bump(World):
 
     def _constants(self, rng: np.random.Generator, regime: str) -> tuple[Constants, Design]:
         """The paper's numbers depend on the order of these draws."""
-        centre = last_centre = rng.uniform(0.25, 0.75)
-        amplitude = 0.0 if regime == NULL else rng.uniform(*self.amplitude)
-        floor = rng.uniform(-0.10, 0.0) if regime == NULL else rng.uniform(-0.2, 0.2)
+        centre = last_centre = between(rng, 0.25, 0.75)
+        amplitude = 0.0 if regime == NULL else between(rng, *self.amplitude)
+        floor = between(rng, -0.10, 0.0) if regime == NULL else between(rng, -0.2, 0.2)
         if regime in ("drift", "break"):
-            shift = rng.uniform(0.2, 0.5) * pick(rng, (-1, 1))
+            shift = between(rng, 0.2, 0.5) * pick(rng, (-1, 1))
             last_centre = min(max(centre + shift, 0.05), 0.95)
         walk = draw_walk(rng)
         constants = {
@@ -93,9 +95,9 @@ class Bump(World):
             "first_centre": centre,
             "last_centre": last_centre,
             "grid_size": pick(rng, (25, 31, 41)),
-            "width": rng.uniform(*self.width),
-            "break_share": rng.uniform(0.3, 0.9),
-            "factor_share": rng.uniform(0.05, 0.5),
+            "width": between(rng, *self.width),
+            "break_share": between(rng, 0.3, 0.9),
+            "factor_share": between(rng, 0.05, 0.5),
         }
         return constants, Design(*walk, draw_holdout(rng))
 
