@@ -77,3 +77,13 @@ def test_variance_inflation_matches_an_autoregression_s_closed_form(persistence)
 def test_variance_inflation_sees_a_lag_that_the_filter_does_not():
     shocks = np.random.default_rng(0).normal(size=200_000)
     assert variance_inflation(shocks[2:] + shocks[:-2]) == pytest.approx(2, rel=0.08)
+
+
+def test_scattered_windows_share_blocks_and_keep_their_bars():
+    rng = np.random.default_rng(0)
+    values, masks = rng.normal(size=(500, 3)), rng.random((4, 500)) < 0.5
+    windows = Windows.of([Bars.where(mask) for mask in masks])
+    assert len(windows.edges) <= 2**4 + 1
+    for row, mask in enumerate(masks):
+        assert windows.bars(row).positions.tolist() == np.flatnonzero(mask).tolist()
+        np.testing.assert_allclose(windows.moments(values).mean[row], values[mask].mean(axis=0))

@@ -1,12 +1,12 @@
 """Check a user's table of returns and make trials of it."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from foldwise.arrays import Floats
+from foldwise.arrays import Bools, Floats, Ints
 from foldwise.data import calendar
 from foldwise.data.calendar import show_date
 from foldwise.data.frames import NOTES, as_frame, as_numbers, counted, in_date_order
@@ -36,11 +36,13 @@ def as_trials(trials: Any, *, periods_per_year: float | None = None) -> Trials:
         )
     frame = as_frame(trials, "returns")
     notes = list(frame.attrs.get(NOTES, ()))
+    if periods_per_year is None:
+        periods_per_year = frame.attrs.get("periods_per_year")
     frame, sorting = in_date_order(frame, "returns")
     notes += sorting
     values, index, labels = as_numbers(frame, "returns"), frame.index, frame.columns
     if not _all_finite(values):
-        _refuse_infinities(values, index, labels)
+        refuse_infinities(values, index, labels)
         values, index, labels, filling = _without_blanks(values, index, labels)
         notes += filling
     if len(index) < 2:
@@ -48,7 +50,7 @@ def as_trials(trials: Any, *, periods_per_year: float | None = None) -> Trials:
             f"The returns have {counted(len(index), 'usable bar')}. Give more history."
         )
     bars_a_year = calendar.periods_per_year(index, periods_per_year)
-    _refuse_prices(values, labels, bars_a_year)
+    refuse_prices(values, labels, bars_a_year)
     _refuse_shared_labels(values, labels)
     return Trials(
         index=index,
@@ -121,7 +123,8 @@ def _sums_to_a_number(part: Table) -> bool:
         return bool(np.isfinite(np.einsum("ij->", part)))
 
 
-def _refuse_infinities(values: Table, index: pd.Index, labels: pd.Index) -> None:
+def refuse_infinities(values: Table, index: pd.Index, labels: pd.Index) -> None:
+    """Refuse an infinite return, by its column and date."""
     infinite = np.isinf(values)
     if infinite.any():
         row, column = np.argwhere(infinite)[0]
@@ -131,30 +134,58 @@ def _refuse_infinities(values: Table, index: pd.Index, labels: pd.Index) -> None
         )
 
 
+@dataclass(frozen=True, eq=False)
+class Blanks:
+    """What to keep of a table with blanks, from counts that a streaming pass can also gather."""
+
+    starts: Ints
+    """Each column's first row with a number, or -1 if it has none."""
+    filled: Ints
+    """How many numbers each row has."""
+    labels: pd.Index
+
+    def __post_init__(self) -> None:
+        if not self.kept_columns.any():
+            raise InputError("The returns are all blank. Give a table with numbers in it.")
+
+    @property
+    def kept_columns(self) -> Bools:
+        return self.starts >= 0
+
+    @property
+    def kept_rows(self) -> Bools:
+        return (self.filled > 0) & (np.arange(len(self.filled)) >= self.starts.max())
+
+    @property
+    def flat_bars(self) -> int:
+        return int((self.kept_columns.sum() - self.filled[self.kept_rows]).sum())
+
+    @property
+    def notes(self) -> list[str]:
+        latest = Grid(self.labels).label(int(self.starts.argmax()))
+        trimmed = (self.filled > 0) & ~self.kept_rows
+        changes = (
+            ((~self.kept_columns).sum(), "empty column", "Dropped {}."),
+            ((self.filled == 0).sum(), "empty row", "Dropped {}."),
+            (trimmed.sum(), "row", "Trimmed {} before the last column ({}) begins."),
+            (self.flat_bars, "blank value", "Counted {} as flat bars."),
+        )
+        return [text.format(counted(int(n), noun), latest) for n, noun, text in changes if n]
+
+
 def _without_blanks(
     values: Table, index: pd.Index, labels: pd.Index
 ) -> tuple[Table, pd.Index, pd.Index, list[str]]:
-    blank = np.isnan(values)
-    used_columns, used_rows = ~blank.all(axis=0), ~blank.all(axis=1)
-    if not used_columns.any():
-        raise InputError("The returns are all blank. Give a table with numbers in it.")
-    starts = np.where(used_columns, blank.argmin(axis=0), 0)
-    kept_rows = used_rows & (np.arange(len(index)) >= starts.max())
-    kept = np.ix_(kept_rows, used_columns)
-    values, blank = values[kept], blank[kept]
-    values[blank] = 0.0
-    latest = Grid(labels).label(int(starts.argmax()))
-    changes = (
-        ((~used_columns).sum(), "empty column", "Dropped {}."),
-        ((~used_rows).sum(), "empty row", "Dropped {}."),
-        ((used_rows & ~kept_rows).sum(), "row", "Trimmed {} before the last column ({}) begins."),
-        (blank.sum(), "blank value", "Counted {} as flat bars."),
-    )
-    notes = [text.format(counted(int(n), noun), latest) for n, noun, text in changes if n]
-    return values, index[kept_rows], labels[used_columns], notes
+    filled = ~np.isnan(values)
+    starts = np.where(filled.any(axis=0), filled.argmax(axis=0), -1)
+    blanks = Blanks(starts, np.count_nonzero(filled, axis=1), labels)
+    values = values[np.ix_(blanks.kept_rows, blanks.kept_columns)]
+    values[np.isnan(values)] = 0.0
+    return values, index[blanks.kept_rows], labels[blanks.kept_columns], blanks.notes
 
 
-def _refuse_prices(values: Table, labels: pd.Index, bars_a_year: float) -> None:
+def refuse_prices(values: Table, labels: pd.Index, bars_a_year: float) -> None:
+    """Refuse a column that contradicts being returns."""
     for column in np.flatnonzero((values[:32] > 0).all(axis=0)).tolist():
         if _behaves_as_a_price(values[:, column].astype(np.float64), bars_a_year):
             raise InputError(

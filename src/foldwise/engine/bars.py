@@ -25,10 +25,14 @@ class Bars:
     @classmethod
     def where(cls, mask: Bools) -> "Bars":
         """The bars at which ``mask`` is true."""
-        return cls(np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2))
+        padded = np.zeros(len(mask) + 2, dtype=bool)
+        padded[1:-1] = mask
+        return cls((padded[1:] != padded[:-1]).nonzero()[0].reshape(-1, 2))
 
     def __len__(self) -> int:
-        return sum(stop - start for start, stop in self.runs.tolist())
+        if len(self.runs) == 1:
+            return self.stop - self.start
+        return int((self.runs[:, 1] - self.runs[:, 0]).sum())
 
     @property
     def start(self) -> int:
@@ -43,13 +47,17 @@ class Bars:
     @property
     def rows(self) -> slice | Ints:
         """An index that takes these bars from an array, with no copy where they are one run."""
-        if len(self.runs) == 1:
-            return slice(self.start, self.stop)
+        return slice(self.start, self.stop) if len(self.runs) == 1 else self.positions
+
+    @property
+    def positions(self) -> Ints:
+        """Every bar in the set, ascending."""
         return np.flatnonzero(self.mask(self.stop if len(self.runs) else 0))
 
     def mask(self, n_bars: int) -> Bools:
         """Whether each of ``n_bars`` bars is in the set."""
-        return covered(self.runs, n_bars)
+        edges = np.concatenate([[0], self.runs.ravel(), [n_bars]])
+        return np.repeat(np.arange(len(edges) - 1) % 2 == 1, edges[1:] - edges[:-1])
 
 
 @dataclass(frozen=True, eq=False)

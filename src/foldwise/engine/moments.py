@@ -17,6 +17,7 @@ from foldwise.engine.bars import Bars
 
 # A return is a ratio of prices less one, so a deviation this small is the ratio's rounding.
 _ROUNDING = 8 * float(np.finfo(np.float64).eps)
+_SCATTERED = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,14 +85,32 @@ class Windows:
     """Runs of blocks, ``[first, stop)``, window after window."""
     offsets: Ints
     """Window w owns the runs from ``offsets[w]`` up to ``offsets[w + 1]``."""
+    order: Ints | None = None
+    """Where windows are scattered, the order of the bars in which ``edges`` counts them."""
 
     @classmethod
     def of(cls, windows: Sequence[Bars]) -> "Windows":
         """Any windows. They may overlap or have holes."""
+        n_runs = sum(len(window.runs) for window in windows)
+        if len(windows) >= 64 or n_runs < _SCATTERED * len(windows):
+            return cls._cut(windows)
+        # Shuffled folds would make a block of every bar. Bars in the same windows can share one.
+        n_bars = max(window.stop for window in windows)
+        membership = np.zeros(n_bars, dtype=np.int64)
+        for place, window in enumerate(windows):
+            membership[window.mask(n_bars)] += 1 << place
+        order = np.argsort(membership, kind="stable")
+        gathered = [
+            Bars.where(membership[order] >> place & 1 == 1) for place in range(len(windows))
+        ]
+        return cls._cut(gathered, order)
+
+    @classmethod
+    def _cut(cls, windows: Sequence[Bars], order: Ints | None = None) -> "Windows":
         runs = np.concatenate([window.runs for window in windows])
         edges = np.unique(runs)
         offsets = np.cumsum([0, *(len(window.runs) for window in windows)])
-        return cls(edges, np.searchsorted(edges, runs), offsets)
+        return cls(edges, np.searchsorted(edges, runs), offsets, order)
 
     @classmethod
     def between(cls, edges: Ints) -> "Windows":
@@ -104,16 +123,21 @@ class Windows:
 
     def bars(self, window: int) -> Bars:
         """The bars of one window."""
-        return Bars(self.edges[self.runs[self.offsets[window] : self.offsets[window + 1]]])
+        bars = Bars(self.edges[self.runs[self.offsets[window] : self.offsets[window + 1]]])
+        if self.order is None:
+            return bars
+        return Bars.where(bars.mask(len(self.order))[np.argsort(self.order)])
 
     def first(self, count: int) -> "Windows":
         """The first ``count`` windows."""
-        return Windows(self.edges, self.runs, self.offsets[: count + 1])
+        return Windows(self.edges, self.runs, self.offsets[: count + 1], self.order)
 
     def moments(self, values: Floats, *, ceiling: float = np.inf) -> Moments:
         """The moments of each window (rows) and column of ``values``, capped at ``ceiling``."""
         if self.edges[0] < 0 or self.edges[-1] > len(values):
             raise IndexError(f"A window reaches outside the {len(values)} bars.")
+        if self.order is not None:
+            values = values[self.order]
         n_blocks = len(self.edges) - 1
         # The blocks are the leaves of a tree, so any run of them takes a few merges.
         tree = np.empty((2, 2 * n_blocks, values.shape[1]))

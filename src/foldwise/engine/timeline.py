@@ -45,6 +45,8 @@ class Timeline:
                 )
         if times.hasnans:
             raise InputError("Some rows have no date. Give them one, or remove them.")
+        if times.is_monotonic_increasing and times.is_unique:
+            return cls(times)
         bar_of_row, distinct = times.factorize(sort=True)
         return cls(distinct, bar_of_row=bar_of_row)
 
@@ -75,8 +77,9 @@ class Timeline:
 
     def rows(self, bars: Bars) -> Ints:
         """The positions of the rows that lie in ``bars``."""
-        mask = bars.mask(len(self))
-        return np.flatnonzero(mask if self.bar_of_row is None else mask[self.bar_of_row])
+        if self.bar_of_row is None:
+            return bars.positions
+        return np.flatnonzero(bars.mask(len(self))[self.bar_of_row])
 
 
 def _times_of(table: Any) -> pd.Index:

@@ -11,7 +11,7 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 
 from foldwise.arrays import DEFAULT_SEED, Ints, Seed
-from foldwise.engine.bars import Bars, Fold, covered
+from foldwise.engine.bars import Bars, Fold
 from foldwise.engine.lengths import Window, length_on, parse_window
 from foldwise.engine.schemes.base import Scheme, essential
 from foldwise.engine.schemes.purging import PurgingScheme
@@ -78,8 +78,8 @@ class _Grouped(PurgingScheme):
             return []
         edges = even_edges(n_bars, n_groups)
         groups = np.column_stack([edges[:-1], edges[1:]])
-        tests = (groups[list(chosen)] for chosen in combinations(range(n_groups), tested))
-        return self.around(timeline, (Bars.where(covered(runs, n_bars)) for runs in tests))
+        tests = (Bars(groups[list(chosen)]) for chosen in combinations(range(n_groups), tested))
+        return self.around(timeline, (Bars.where(test.mask(n_bars)) for test in tests))
 
     def around(self, timeline: Timeline, tests: Iterable[Bars]) -> list[Fold]:
         """A fold for each test set, which trains on every bar whose label is clear of it."""
