@@ -1,5 +1,6 @@
 """Put a table's rows in date order, one for each date, with stacked series side by side."""
 
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -43,7 +44,7 @@ class Stack:
 
 @dataclass(frozen=True, eq=False)
 class Arranged:
-    """Values with axes for column, series and date, and the file's line for each series and date."""
+    """Values by column, series and date, and the file's line for each series and date."""
 
     index: pd.Index
     values: Floats
@@ -72,8 +73,25 @@ def find_stack(table: Table, values: Sequence[Column]) -> Stack:
         fewer = [other for other in keys if other is not key]
         if slots(fewer) >= needed - (needed // 1000 if key.is_numeric else 0):
             keys = fewer
-    stack = Stack.by(keys, rows)
+    stack = _with_spellings_merged(Stack.by(keys, rows), dates)
     return stack if len(stack.labels) <= (rows + 1) / 2 else Stack.by((), rows)
+
+
+def _with_spellings_merged(stack: Stack, dates: Ints) -> Stack:
+    """Take ``msft`` and ``MSFT`` for one series, provided that they never share a date."""
+    plain = [
+        tuple(unicodedata.normalize("NFKC", text).casefold().rstrip(".") for text in label)
+        for label in stack.labels
+    ]
+    if len(set(plain)) == len(plain):
+        return stack
+    merged = pd.factorize(pd.Index(plain, tupleize_cols=False))[0]
+    series, rows = merged[stack.series], len(dates)
+    if _combined([series, dates], rows).max() < _combined([stack.series, dates], rows).max():
+        return stack
+    by_use = np.argsort(np.bincount(stack.series), kind="stable")
+    usual = dict(zip(merged[by_use].tolist(), by_use.tolist(), strict=True))
+    return Stack(stack.keys, series, [stack.labels[usual[n]] for n in range(len(usual))])
 
 
 def with_parameters(table: Table, stack: Stack, values: Sequence[Column]) -> Stack:

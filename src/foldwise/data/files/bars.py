@@ -9,7 +9,6 @@ from foldwise.arrays import Floats
 from foldwise.data.files import names
 from foldwise.data.files.arrange import find_stack
 from foldwise.data.files.columns import Column
-from foldwise.data.files.numbers import parse_numbers
 from foldwise.data.files.options import Question
 from foldwise.data.files.table import Table
 from foldwise.data.files.wording import listed, quoted
@@ -24,15 +23,12 @@ _SAMPLE_ROWS = 3_000
 def named_bars(columns: Sequence[Column]) -> dict[str, Bar]:
     """The assets that have a column named as their close. A lone asset's name is empty."""
     bars: dict[str, Bar] = {}
+    level = _field_level(columns)
     for column in columns:
-        fields = [names.price_field(part) for part in column.label]
-        level = _field_level(fields)
-        if level is not None:
-            field, rest = fields[level] or ("", "")
-            asset = " ".join(
-                filter(None, (*column.label[:level], rest, *column.label[level + 1 :]))
-            )
-            bars.setdefault(asset, {}).setdefault(field, column)
+        if column.label and (found := names.price_field(column.label[level])):
+            field, rest = found
+            asset = (*column.label[:level], rest, *column.label[level + 1 :])
+            bars.setdefault(" ".join(filter(None, asset)), {}).setdefault(field, column)
     priced = {asset: bar for asset, bar in bars.items() if not bar.keys().isdisjoint(_CLOSES)}
     sides = {asset.casefold(): bar for asset, bar in priced.items()}
     if "" in sides or (sides and sides.keys() <= {"mid", "bid", "ask"}):
@@ -41,10 +37,11 @@ def named_bars(columns: Sequence[Column]) -> dict[str, Bar]:
     return priced
 
 
-def _field_level(fields: Sequence[tuple[str, str] | None]) -> int | None:
-    """The header level that names the field. The tickers C, O and LOW look like fields too."""
-    found = [level for level, field in enumerate(fields) if field is not None]
-    return found[0] if found else None
+def _field_level(columns: Sequence[Column]) -> int:
+    """The header level that most often names a field. The tickers C, O and LOW only look so."""
+    levels = zip(*(column.label for column in columns[:200]), strict=True)
+    counts = [sum(len(name) for name in level if names.price_field(name)) for level in levels]
+    return int(np.argmax(counts or [0]))
 
 
 def close_of(bar: Bar) -> Column:
@@ -120,8 +117,7 @@ def _some_are_erratic(table: Table, columns: Sequence[Column], series: int) -> b
 def _sample(table: Table, columns: Sequence[Column]) -> Floats:
     """The first rows of some columns, in date order. Text counts as blank."""
     order = np.argsort(table.index[:_SAMPLE_ROWS], kind="stable")
-    mark = table.options.decimal or table.proven_mark or "point"
-    return np.array([parse_numbers(c.cells[:_SAMPLE_ROWS], mark).values[order] for c in columns])
+    return np.array([table.rough_numbers(column, _SAMPLE_ROWS)[order] for column in columns])
 
 
 def _bar_by_behaviour(table: Table, columns: Sequence[Column]) -> Bar | None:

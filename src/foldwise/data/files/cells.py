@@ -40,7 +40,8 @@ class Cells:
 
 def trimmed(text: str) -> str:
     """A cell without the spaces and stray quotes around it."""
-    return text.strip().strip('"\ufeff').strip()
+    text = text.strip().removeprefix("\ufeff")
+    return text[1:-1].strip() if text.count('"') == 2 and text[0] == text[-1] == '"' else text
 
 
 def text_column(cells: Sequence[str]) -> pa.ChunkedArray:

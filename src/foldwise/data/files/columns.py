@@ -13,6 +13,7 @@ from foldwise.data.files.names import words
 from foldwise.data.files.numbers import MISSING, is_missing, is_number
 from foldwise.data.files.options import Question
 from foldwise.data.files.wording import listed, quoted
+from foldwise.data.files.writing import unescaped
 
 _SAMPLE = 30
 
@@ -56,7 +57,7 @@ def columns_of(cells: Cells) -> list[Column]:
     return [
         Column(
             position,
-            tuple(_unescaped(cell(row, position)) for row in header.levels),
+            tuple(unescaped(cell(row, position)) for row in header.levels),
             " ".join(cell(row, position) for row in header.remarks),
             column,
         )
@@ -86,8 +87,3 @@ def find_columns(columns: Sequence[Column], wanted: str, option: str) -> list[Co
 def _filled(cells: pa.ChunkedArray) -> list[str]:
     texts = (trimmed(str(value)) for value in cells.to_pylist() if value is not None)
     return [text for text in texts if not is_missing(text)]
-
-
-def _unescaped(text: str) -> str:
-    """Undo the apostrophe that keeps a spreadsheet from taking a name for a formula."""
-    return text[1:] if text.lstrip("'")[:1] in tuple("=+-@") and text[0] == "'" else text

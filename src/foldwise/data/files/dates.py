@@ -2,25 +2,20 @@
 
 import datetime
 import re
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from foldwise.arrays import Floats
-from foldwise.data.files.numbers import parse_numbers
+from foldwise.arrays import Bools, Floats, Ints
+from foldwise.data.files.numeric_dates import DAY, NO_DATE, numeric_style, read_numeric
 from foldwise.data.files.options import CHOICES, Question
 from foldwise.data.files.spellings import FIRST_YEAR, LAST_YEAR, parse_clock, parse_day
 from foldwise.data.files.wording import quoted
 
-_DAY = 86_400 * 10**6
-_SPREADSHEET_1970 = 25_569
-_NAT = np.iinfo(np.int64).min
 _PACKED_CLOCK = r"^\s*(\d{8})[ T_-]?(\d\d)(\d\d)(\d\d)?\d{0,3}\s*$"
 _OPEN_ORDER = re.compile(r"\s*\"?\d\d?([-/.])\s?\d\d?\1\s?(\d\d|\d{4})\b")
 # Offsets that change are matched to a zone, so that bars keep both their instant and their day.
@@ -34,7 +29,7 @@ _ZONES = (
 class Stamps:
     """Each row's wall-clock time in microseconds since 1970, and its UTC offset if it has one."""
 
-    wall: np.ndarray[Any, Any]
+    wall: Ints
     offsets: Floats | None = None
     """In minutes. NaN where a row gives none."""
     notes: tuple[str, ...] = ()
@@ -42,10 +37,10 @@ class Stamps:
     """Set where the format stores a zone. ``wall`` is then in UTC."""
 
     @cached_property
-    def known(self) -> np.ndarray[Any, Any]:
-        return self.wall != _NAT
+    def known(self) -> Bools:
+        return self.wall != NO_DATE
 
-    def index(self, rows: Any) -> tuple[pd.DatetimeIndex, list[str]]:
+    def index(self, rows: Bools) -> tuple[pd.DatetimeIndex, list[str]]:
         """The dates of some rows, in the zone that their offsets imply, and notes."""
         local = pd.DatetimeIndex(self.wall[rows].view("datetime64[us]"), name="date")
         notes = list(self.notes)
@@ -63,20 +58,6 @@ class Stamps:
         return instants.rename("date"), [*notes, "Converted the times to UTC."]
 
 
-def numeric_style(cells: Sequence[str]) -> str | None:
-    """How a sample of plain numbers would serve as dates, if nearly all of it would."""
-    found = [
-        float(cell) for cell in cells if re.fullmatch(r"\d{4,19}(\.\d*)?([eE]\+?\d\d?)?", cell)
-    ]
-    if not found or len(found) < 0.5 * len(cells):
-        return None
-    counts = {
-        style: np.count_nonzero(read(np.array(found)) != _NAT) for style, read in _NUMERIC.items()
-    }
-    best = max(counts, key=counts.__getitem__)
-    return best if counts[best] >= 0.7 * len(found) else None
-
-
 def parse_dates(cells: pa.ChunkedArray, order: str | None) -> Stamps:
     """Read text or numbers as dates. Rows that hold none are left unknown."""
     if pa.types.is_timestamp(cells.type):
@@ -85,7 +66,7 @@ def parse_dates(cells: pa.ChunkedArray, order: str | None) -> Stamps:
     sample = [str(cell).strip() for cell in cells[:40].to_pylist() if cell is not None]
     style = numeric_style(sample)
     if style is not None:
-        wall = _NUMERIC[style](parse_numbers(cells, "point").values)
+        wall = read_numeric(cells, style, sample)
         offsets = np.zeros(len(wall)) if style == "Unix times" else None
         return Stamps(wall, offsets, (f"Read the dates as {style}.",))
     text = pc.cast(cells, pa.string())
@@ -112,13 +93,13 @@ def with_clock(stamps: Stamps, cells: pa.ChunkedArray) -> Stamps:
         for clock in clocks
     ]
     micros, offsets = _clocks(padded)
-    wall = np.where(stamps.known & (micros[codes] != _NAT), stamps.wall + micros[codes], _NAT)
+    wall = np.where(stamps.known & (micros[codes] != NO_DATE), stamps.wall + micros[codes], NO_DATE)
     return Stamps(wall, offsets[codes], stamps.notes)
 
 
-def _within_range(wall: np.ndarray[Any, Any]) -> Stamps:
+def _within_range(wall: Ints) -> Stamps:
     first, last = (np.datetime64(str(y), "us").astype(np.int64) for y in (FIRST_YEAR, LAST_YEAR))
-    return Stamps(np.where((wall >= first) & (wall <= last), wall, _NAT))
+    return Stamps(np.where((wall >= first) & (wall <= last), wall, NO_DATE))
 
 
 def _spelled(text: pa.ChunkedArray, order: str | None) -> Stamps:
@@ -128,7 +109,7 @@ def _spelled(text: pa.ChunkedArray, order: str | None) -> Stamps:
     numbers, notes = _days(days, order)
     micros, offsets = _clocks(clocks)
     day, clock = numbers[day_codes], micros[clock_codes]
-    wall = np.where((day != _NAT) & (clock != _NAT), day * _DAY + clock, _NAT)
+    wall = np.where((day != NO_DATE) & (clock != NO_DATE), day * DAY + clock, NO_DATE)
     return Stamps(wall, offsets[clock_codes], notes)
 
 
@@ -144,21 +125,21 @@ def _split_clocks(text: pa.ChunkedArray) -> tuple[pa.ChunkedArray, pa.ChunkedArr
     return days, clocks
 
 
-def _distinct(cells: pa.ChunkedArray) -> tuple[list[str], np.ndarray[Any, Any]]:
+def _distinct(cells: pa.ChunkedArray) -> tuple[list[str], Ints]:
     encoded = pc.dictionary_encode(pc.cast(cells, pa.binary()).combine_chunks())
     values = [cell[:128].decode(errors="replace") for cell in encoded.dictionary.to_pylist()]
     return values, encoded.indices.to_numpy()
 
 
-def _clocks(clocks: list[str]) -> tuple[np.ndarray[Any, Any], Floats]:
-    parsed = [(parse_clock(text) or (_NAT, None)) if text else (0, None) for text in clocks]
+def _clocks(clocks: list[str]) -> tuple[Ints, Floats]:
+    parsed = [(parse_clock(text) or (NO_DATE, None)) if text else (0, None) for text in clocks]
     micros, offsets = zip(*parsed, strict=True)
     return np.array(micros, dtype=np.int64), np.array(offsets, dtype=np.float64)
 
 
-def _days(days: list[str], order: str | None) -> tuple[np.ndarray[Any, Any], tuple[str, ...]]:
-    def read(order: str) -> np.ndarray[Any, Any]:
-        return np.array([_NAT if (n := parse_day(d, order)) is None else n for d in days])
+def _days(days: list[str], order: str | None) -> tuple[Ints, tuple[str, ...]]:
+    def read(order: str) -> Ints:
+        return np.array([NO_DATE if (n := parse_day(d, order)) is None else n for d in days])
 
     example = next(filter(_OPEN_ORDER.match, days), None)
     if example is None:
@@ -166,8 +147,8 @@ def _days(days: list[str], order: str | None) -> tuple[np.ndarray[Any, Any], tup
     readings = {name: read(name) for name in ([order] if order else CHOICES["date_order"])}
     if not order:
         _settle_year_first(readings, short_years=not re.search(r"\d{4}", example))
-    most = max(np.count_nonzero(numbers != _NAT) for numbers in readings.values())
-    fits = [name for name, found in readings.items() if np.count_nonzero(found != _NAT) == most]
+    most = max(np.count_nonzero(numbers != NO_DATE) for numbers in readings.values())
+    fits = [name for name, found in readings.items() if np.count_nonzero(found != NO_DATE) == most]
     if any(not np.array_equal(readings[name], readings[fits[0]]) for name in fits):
         options = " or ".join(f'date_order="{name}"' for name in fits)
         raise Question(
@@ -179,52 +160,16 @@ def _days(days: list[str], order: str | None) -> tuple[np.ndarray[Any, Any], tup
     return readings[fits[0]], (f"Read dates such as {quoted(example)} {fits[0]}.",)
 
 
-def _settle_year_first(readings: dict[str, np.ndarray[Any, Any]], *, short_years: bool) -> None:
+def _settle_year_first(readings: dict[str, Ints], *, short_years: bool) -> None:
     """Nearly any 31/01/24 is also a valid 2031-01-24, but only one reading runs in order."""
 
-    def disorder(numbers: np.ndarray[Any, Any]) -> int:
-        steps = np.diff(numbers[numbers != _NAT])
-        return int(min((steps > 0).sum(), (steps < 0).sum()) + (numbers == _NAT).sum())
+    def disorder(numbers: Ints) -> int:
+        steps = np.diff(numbers[numbers != NO_DATE])
+        return int(min((steps > 0).sum(), (steps < 0).sum()) + (numbers == NO_DATE).sum())
 
     year_first = disorder(readings["year-first"])
     others = min(disorder(readings["day-first"]), disorder(readings["month-first"]))
     if not short_years or year_first > others:
         del readings["year-first"]
-
-
-def _from_packed(width: int, suffix: str) -> Callable[[Floats], np.ndarray[Any, Any]]:
-    def read(values: Floats) -> np.ndarray[Any, Any]:
-        codes, distinct = pd.factorize(values, use_na_sentinel=False)
-        spelled = [f"{v:.0f}" if v.is_integer() else "" for v in distinct.tolist()]
-        days = [parse_day(s + suffix, "") if len(s) == width else None for s in spelled]
-        return np.array([_NAT if day is None else day * _DAY for day in days], np.int64)[codes]
-
-    return read
-
-
-def _from_epochs(values: Floats) -> np.ndarray[Any, Any]:
-    """Each row's size gives its unit, since some files change unit part of the way down."""
-    micros = np.full(len(values), _NAT)
-    for per_second in (1, 1e3, 1e6, 1e9):
-        rows = (values >= 1e8 * per_second) & (values < 4.2e9 * per_second)
-        micros[rows] = np.rint(values[rows] * (1e6 / per_second))
-    if (micros != _NAT).any() and values[micros != _NAT].min() < 1.3e8:
-        # The history may reach back past 1973, where size no longer tells.
-        early = np.abs(values) < 4.2e9
-        micros[early] = np.rint(values[early] * 1e6)
-    return micros
-
-
-def _from_serials(values: Floats) -> np.ndarray[Any, Any]:
-    rows = (values > 3_000) & (values < 80_000)
-    seconds = np.rint((np.where(rows, values, 0) - _SPREADSHEET_1970) * 86_400)
-    return np.where(rows, seconds.astype(np.int64) * 10**6, _NAT)
-
-
-_NUMERIC: dict[str, Callable[[Floats], np.ndarray[Any, Any]]] = {
-    "YYYYMMDD": _from_packed(8, ""),
-    "YYYYMM": _from_packed(6, "01"),
-    "years": _from_packed(4, "0101"),
-    "Unix times": _from_epochs,
-    "spreadsheet day numbers": _from_serials,
-}
+    elif others > 4 * year_first + 3:
+        del readings["day-first"], readings["month-first"]

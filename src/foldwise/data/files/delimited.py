@@ -25,9 +25,11 @@ from foldwise.data.files.wording import on_lines, quoted
 from foldwise.errors import InputError
 
 # Given more candidates, the decoder takes a short Windows file with a pound sign for Japanese.
+# Of those that fit, the first is taken: a table has too few words to judge between them.
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 _DELIMITERS = "\t;|,"
 _LINE = re.compile(rb"[^\n]*\n|[^\n]+")
+_ONE_NUMBER = re.compile(r"-?\d{1,3},\d+%?\s*")
 _HEAD_BYTES, _LEAST_HEAD_ROWS = 500_000, 60
 _MAX_LINE_BYTES = 30 * MAX_COLUMNS
 
@@ -69,7 +71,8 @@ def _as_utf8(data: bytes, encoding: str | None) -> bytes:
             message = f"The file cannot be read with encoding={quoted(encoding)}: {error}."
             raise Question(message, "encoding") from error
     elif not data.isascii():
-        found = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=10).best()
+        fits = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=10)
+        found = min(fits, key=lambda fit: _ENCODINGS.index(fit.encoding), default=None)
         data = b"\0" if found is None else str(found).encode()
     if b"\0" in data:
         raise Question(
@@ -81,7 +84,7 @@ def _as_utf8(data: bytes, encoding: str | None) -> bytes:
 
 
 def _head_lines(data: bytes) -> list[str]:
-    lines = []
+    lines: list[str] = []
     for found in islice(_LINE.finditer(data), HEAD_ROWS):
         if len(found[0]) > _MAX_LINE_BYTES:
             raise InputError(
@@ -91,7 +94,9 @@ def _head_lines(data: bytes) -> list[str]:
         lines.append(found[0].decode())
         if found.end() > _HEAD_BYTES and len(lines) >= _LEAST_HEAD_ROWS:
             break
-    if lines and re.match(r'\s*(<[!?]|<html|<table|[\[{]\s*([\[{"]|$))', lines[0], re.IGNORECASE):
+    if not lines:
+        raise InputError("The file is empty. Export it again.")
+    if re.match(r'\s*(<[!?]|<html|<table|[\[{]\s*([\[{"]|$))', lines[0], re.IGNORECASE):
         raise InputError("The file is a web page, XML or JSON, not a table. Save it as CSV.")
     return lines
 
@@ -102,14 +107,18 @@ def _fit(lines: list[str], delimiter: str) -> tuple[bool, float]:
     picked = picked[:: len(picked) // 30 + 1]
     edges = [line if len(line) < 600 else line[:300] + line[-300:] for line in picked]
     rows = [edge.split() if delimiter == " " else _split([edge], delimiter)[0][0] for edge in edges]
-    rows = [row for row in rows if row]
+    rows = [filled for row in rows if (filled := list(filter(None, row)))]
     dated = sum(len(row) > 1 and any(map(is_date, row)) for row in rows)
-    readable = sum(np.mean([is_number(c) or is_date(c) for c in row if c] or [0]) for row in rows)
-    split = sum(len(row) > 1 for row in rows)
+    if delimiter == " " and any(mark in line for line in edges[-3:] for mark in _DELIMITERS):
+        dated = 0
+    score = sum(sum(is_number(text) or is_date(text) for text in row) / len(row) for row in rows)
+    # Between equals, cut; but "0,012" under a header with no comma is one number.
+    if (delimiter in lines[0] and not _ONE_NUMBER.fullmatch(lines[0])) or not all(
+        map(_ONE_NUMBER.fullmatch, picked[1:])
+    ):
+        score += 0.01 * sum(len(row) > 1 for row in rows)
     # Spaces also lie inside dates and numbers, so they win only where nothing else works.
-    weight = 0.3 if delimiter == " " else 1.0
-    whole = not any(delimiter in line for line in lines[:1]) and not dated and delimiter == ","
-    return 2 * dated > len(rows), weight * (readable + (0 if whole else 0.01 * split))
+    return 2 * dated > len(rows), score * (0.3 if delimiter == " " else 1)
 
 
 def _split(lines: Iterable[str], delimiter: str) -> tuple[list[Row], list[int]]:
@@ -138,10 +147,11 @@ def _aligned(rows: list[Row], block: Block, ends: list[int]) -> tuple[list[Row],
     if names is None or not any(names) or (block.dates is not None and sum(map(bool, names)) < 2):
         return above, width
     overflow = [n for n, row in enumerate(body) if len(row) == width and any(row[len(names) :])]
-    if not overflow or (not any(map(names_dates, names[:1])) and block.dates is not None):
-        if overflow and len(names) == width - 1:  # R leaves out the cell above the row labels.
-            return [["", *row] if row is names else row for row in above], width
+    if not overflow:
         return above, max(width, len(names))
+    # R leaves out the cell above the row labels.
+    if len(names) == width - 1 and block.dates == 0 and not names_dates(names[0]):
+        return [["", *row] if row is names else row for row in above], width
     raise _too_many_cells(ends[block.start + overflow[0]], width, len(names))
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import accumulate, takewhile
+from itertools import pairwise, takewhile
 
 from foldwise.data.files.layout import Block, Row, cell, is_blank, names_dates
 from foldwise.data.files.numbers import is_number
@@ -24,7 +24,7 @@ class Header:
 def read_header(above: Sequence[Row], block: Block, width: int, *, merged: bool) -> Header:
     """The header among the rows above a table. ``merged`` says that cells can span columns."""
     filled = [row for row in above if not is_blank(row)]
-    group = _last_group(above)
+    group = _last_group(above, block.numbers)
     side = block.dates or 0
     values = [p for p in range(width) if p != side or block.dates is None]
     rows = [row for row in group if any(cell(row, p) for p in block.numbers)]
@@ -45,14 +45,17 @@ def read_header(above: Sequence[Row], block: Block, width: int, *, merged: bool)
     return Header(tuple(levels), names, remarks, len(filled) - len(levels) - len(remarks))
 
 
-def _last_group(above: Sequence[Row]) -> list[Row]:
-    """The last run of rows with no empty row between them."""
+def _last_group(above: Sequence[Row], numbers: Sequence[int]) -> list[Row]:
+    """The last run of rows. An empty row ends it, unless the row above that is plainly a header."""
     group: list[Row] = []
+    after_gap = False
     for row in reversed(above):
-        if not is_blank(row):
-            group.insert(0, row)
-        elif group:
+        if is_blank(row):
+            after_gap = any(_covers(found, numbers) for found in group)
+        elif after_gap and not (len(numbers) > 1 and all(cell(row, p) for p in numbers)):
             break
+        else:
+            group.insert(0, row)
     return group
 
 
@@ -98,7 +101,6 @@ def _levels_around(
 def _spread(row: Row, values: list[int], width: int) -> Row:
     """A row in which each name also stands above the empty cells to its right."""
     spread = [cell(row, p) for p in range(width)]
-    names = accumulate((spread[p] for p in values), lambda left, name: name or left)
-    for position, name in zip(values, list(names), strict=True):
-        spread[position] = name
+    for left, position in pairwise(values):
+        spread[position] = spread[position] or spread[left]
     return spread

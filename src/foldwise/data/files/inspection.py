@@ -95,8 +95,8 @@ def _holds(table: Table) -> str:
     said = header_says(table) or ("prices" if behaves_as_bars(table) else None)
     if said is None:
         raise Question(
-            'Nothing in the header says whether the file holds prices or returns. Give kind="prices", '
-            'or for returns kind="fraction" or kind="percent".',
+            "Nothing in the header says whether the file holds prices or returns. Give "
+            'kind="prices", or for returns kind="fraction" or kind="percent".',
             "kind",
         )
     return said

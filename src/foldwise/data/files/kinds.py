@@ -121,11 +121,8 @@ def _quantity(column: Column) -> tuple[str, bool] | None:
 
 def _best_of(columns: list[Column]) -> list[Column]:
     """Net figures rather than gross ones, and those of one period rather than running totals."""
-    for unwanted in (
-        lambda column: names.says_cumulative(column.name),
-        lambda column: "gross" in names.words(column.name),
-    ):
-        columns = [column for column in columns if not unwanted(column)] or columns
+    columns = [c for c in columns if not names.says_cumulative(c.name)] or columns
+    columns = [c for c in columns if "gross" not in names.words(c.name)] or columns
     net = [column for column in columns if "net" in names.words(column.name)]
     return net if net and all((_quantity(c) or ("", False))[1] for c in columns) else columns
 

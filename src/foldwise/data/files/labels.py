@@ -24,15 +24,22 @@ def literal(text: str) -> Any:
     return float(text) if _DECIMAL.fullmatch(text) else text
 
 
+def level_values(labels: pd.Index) -> list[list[Any]]:
+    """Each level's value for every label, with ``None`` where it is missing."""
+    if not isinstance(labels, pd.MultiIndex):
+        return [labels.tolist()]
+    levels = ([*level.tolist(), None] for level in labels.levels)  # A missing value's code is -1.
+    return [[level[c] for c in codes] for level, codes in zip(levels, labels.codes, strict=True)]
+
+
 def labels_from(levels: Sequence[Sequence[Any]], names: Sequence[Any]) -> pd.Index:
-    """An index with each level's values, whose types are kept where they are mixed."""
-    indexes = [
-        pd.Index(
-            list(values),
-            name=name,
-            dtype=None if len({type(value) for value in values}) == 1 else object,
-            tupleize_cols=False,
-        )
-        for values, name in zip(levels, names, strict=True)
-    ]
-    return indexes[0] if len(indexes) == 1 else pd.MultiIndex.from_arrays(indexes)
+    """The labels that :func:`level_values` took apart. Types are kept where they are mixed."""
+    arrays = [pd.Index(list(values), dtype=object, tupleize_cols=False) for values in levels]
+    if len(arrays) == 1:
+        return _typed(arrays[0]).rename(names[0])
+    labels = pd.MultiIndex.from_arrays(arrays, names=list(names))
+    return labels.set_levels([_typed(level) for level in labels.levels])
+
+
+def _typed(values: pd.Index) -> pd.Index:
+    return values.infer_objects() if len(set(map(type, values))) == 1 else values

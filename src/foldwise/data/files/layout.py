@@ -3,13 +3,15 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import TypeAlias
 
 import numpy as np
+import pyarrow as pa
 
-from foldwise.data.files.dates import numeric_style
 from foldwise.data.files.names import DATES, mentions, words
 from foldwise.data.files.numbers import is_missing, is_number
+from foldwise.data.files.numeric_dates import numeric_style, read_numeric
 from foldwise.data.files.spellings import is_date
 from foldwise.data.files.wording import quoted
 from foldwise.errors import InputError
@@ -97,29 +99,34 @@ def _find_dates(
     counts = {p: sum(is_date(cell(row, p)) for row in sample) for p in positions}
     best = max(counts, key=counts.__getitem__)
     if 2 * counts[best] < len(sample):
-        for p in positions:
-            named = any(names_dates(cell(row, p)) for row in rows)
-            cells = [text for row in sample if is_number(text := cell(row, p))]
-            style = numeric_style(cells)
-            if style and (named or (p < 3 and _runs_as_dates(cells, style, sample))):
-                return p, lambda row: numeric_style([cell(row, p)]) == style
+        for position in positions:
+            if style := _style_at(position, rows, sample):
+                return position, partial(_has_style, position, style)
         if counts[best] < 2:
             return None, lambda row: True
     return best, lambda row: is_date(cell(row, best))
 
 
-def _runs_as_dates(cells: list[str], style: str, rows: Sequence[Row]) -> bool:
-    """With no name to go by, numbers are dates only if no price or volume would look so."""
-    if sum(map(is_number, rows[-1])) < 2:
-        return False
-    values = np.array([float(text) for text in cells if numeric_style([text]) == style])
-    if style == "YYYYMMDD" or len(values) < 3:
-        return style in ("YYYYMMDD", "Unix times")
-    steps = np.diff(values)
-    in_order = max((steps >= 0).mean(), (steps <= 0).mean()) > 0.9
+def _has_style(position: int, style: str, row: Row) -> bool:
+    return numeric_style([cell(row, position)]) == style
+
+
+def _style_at(position: int, rows: Sequence[Row], sample: Sequence[Row]) -> str | None:
+    """How a column's numbers serve as dates. With no name to go by, no price may look so."""
+    cells = [text for row in sample if is_number(text := cell(row, position))]
+    style = numeric_style(cells)
+    if style is None or any(names_dates(cell(row, position)) for row in rows):
+        return style
+    at_edge = position < 3 or position == len(sample[-1]) - 1
+    if not at_edge or sum(map(is_number, sample[-1])) < 2:
+        return None
+    if style == "YYYYMMDD" or len(cells) < 3:
+        return style if style in ("YYYYMMDD", "Unix times") else None
+    steps = np.diff(read_numeric(pa.chunked_array([cells]), style, cells))
+    in_order = max((steps >= 0).mean(), (steps <= 0).mean()) > 0.9 and steps.any()
     if style == "spreadsheet day numbers":
-        return bool(in_order and values.min() > 20_000 and (values % 1 == 0).any())
-    return bool(in_order)
+        in_order = in_order and all(text.isdecimal() and int(text) > 20_000 for text in cells)
+    return style if in_order else None
 
 
 def _dated_start(
@@ -136,7 +143,7 @@ def _dated_start(
     enough = min(_REAL_TABLE, max(map(len, runs)))
     start = next(run for run in runs if len(run) >= enough)[0]
     # A first row with a mistyped date is data, to be refused by its line, and no header.
-    while start and _is_misdated(rows[start - 1], dates, numbers):
+    while start and _is_misdated(rows[:start], dates, numbers):
         start -= 1
     return start
 
@@ -146,9 +153,17 @@ def is_header(row: Row, numbers: Sequence[int]) -> bool:
     return 2 * sum(is_text(cell(row, p)) for p in numbers) > len(numbers)
 
 
-def _is_misdated(row: Row, dates: int, numbers: Sequence[int]) -> bool:
-    has_digits = sum(char.isdigit() for char in cell(row, dates)) >= 4
-    return has_digits and any(is_number(cell(row, p)) for p in numbers)
+def _is_misdated(above: Sequence[Row], dates: int, numbers: Sequence[int]) -> bool:
+    """Whether the last of some rows holds figures, rather than the values of a parameter."""
+    row = above[-1]
+    figures = [text for p in numbers if is_number(text := cell(row, p))]
+    if not figures or sum(char.isdigit() for char in cell(row, dates)) >= 4:
+        return bool(figures)
+    if len(above) < 2 or not is_header(above[-2], numbers):
+        return False
+    corner, own = cell(above[-2], dates), cell(row, dates)
+    below_names = names_dates(corner) if corner else bool(own)
+    return below_names and not all(map(str.isdecimal, figures))
 
 
 def _undated_start(rows: Sequence[Row], numbers: Sequence[int]) -> int:

@@ -12,7 +12,7 @@ from foldwise.data.files import parquet, sources
 from foldwise.data.files.cells import Cells
 from foldwise.data.files.delimited import read_text
 from foldwise.data.files.options import Question, ReadOptions
-from foldwise.data.files.saved import Saved, saved_in, saved_index
+from foldwise.data.files.saved import Saved, saved_in
 from foldwise.data.files.workbooks import read_workbook
 from foldwise.data.frames import NOTES
 from foldwise.errors import InputError
@@ -40,19 +40,18 @@ def load(source: sources.FileSource, options: ReadOptions) -> Cells | SavedTrial
         if saved is None:
             sources.check_shape(file.metadata.num_rows, file.metadata.num_columns)
             return parquet.parquet_cells(file.read())
-        sources.check_shape(saved.bars, len(saved.labels))
+        sources.check_shape(len(saved.index), len(saved.labels))
         return SavedTrials(_narrowed(_saved_frame(file, saved), options))
 
 
 def _saved_frame(file: pq.ParquetFile, saved: Saved) -> pd.DataFrame:
     if saved.stacked:
-        values = file.read(["return"]).column(0).to_numpy().reshape(-1, saved.bars).copy()
+        values = file.read(["return"]).column(0).to_numpy().reshape(-1, len(saved.index)).copy()
     else:
         values = np.array([column.to_numpy() for column in file.read().columns[1:]])
-    index = saved_index(file, saved)
-    frame = pd.DataFrame(values.T, index=index, columns=saved.labels, copy=False)
+    frame = pd.DataFrame(values.T, index=saved.index, columns=saved.labels, copy=False)
     frame.attrs[NOTES] = saved.notes
-    if implied_periods(index) != saved.periods_per_year:
+    if implied_periods(saved.index) != saved.periods_per_year:
         frame.attrs[PERIODS_PER_YEAR] = saved.periods_per_year
     return frame
 

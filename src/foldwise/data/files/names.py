@@ -19,6 +19,7 @@ DATES = _set(
     "zeit yyyymm yyyymmdd dtyyyymmdd tradedate opentime caldt 日期 日付 дата"
 )
 CLOCKS = _set("time hour zeit uhrzeit heure hora ora hhmm hhmmss 时间 время")
+COUNTERS = _set("bar row index unnamed")
 TRADE_ENDS = _set("entry exit")
 EXITS = _set("exit close closed closing end sell sold")
 SERIES = _set(
@@ -40,6 +41,7 @@ _SHORT_FIELDS = {
     "c": "close", "o": "open", "h": "high", "l": "low", "v": "volume", "vol": "volume",
     "last": "price", "settle": "price", "kurs": "price", "prc": "price", "": "price",
 }  # fmt: skip
+_FIELD_AS_TICKER = re.compile(r"(?<![A-Za-z])(LOW|OPEN)(?![A-Za-z])")
 _ADJUSTED = _set("adj adjusted")
 _PRICE_WORDS = _set("price prices px")
 _CURRENCIES = _set("usd eur gbp jpy chf usdt")
@@ -104,8 +106,11 @@ def price_field(name: str) -> tuple[str, str] | None:
     """
     name = re.sub(r"^\d\w?\. ", "", name)  # As in "4. close".
     found = set(words(name))
-    if not found or found & _NOT_A_PRICE:
+    if not found or found & _NOT_A_PRICE or "=" in name:
         return None
+    ticker = None if name.isupper() else _FIELD_AS_TICKER.search(name)
+    if ticker and (rest_of_name := price_field(name.replace(ticker[0], "", 1))):
+        return rest_of_name[0], ticker[0]
     prefix = "adj " if found & _ADJUSTED else ""
     rest = found - _ADJUSTED - _PRICE_WORDS
     for field, spellings in _FIELDS.items():

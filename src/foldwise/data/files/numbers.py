@@ -22,10 +22,6 @@ _CURRENCY = "(?:US|[RCA]|HK|NZ)?[$£€¥₹₩₽₺₿¢]|USDT?|EUR|GBP|JPY|CH
 _SPACE = "[\\s\u00a0\u202f\u2009]"
 _GROUPING = "'\u2019 \u00a0\u202f\u2009"
 _MULTIPLES = {"K": 1e3, "k": 1e3, "M": 1e6, "B": 1e9}
-_NUMBER = re.compile(
-    rf"[-+\u2212\u2013(\s]*(?:{_CURRENCY})?[-+\u2212(\s]*[.,]?\d[\d.,{_GROUPING}]*"
-    rf"(?:[eE][-+]?\d+)?\s*(?:[%KkMB]|{_CURRENCY})?\)?%?-?|[-+]?inf"
-)
 _FITS_BOTH = re.compile(r"[1-9]\d{0,2}[.,]\d{3}|\d*")
 
 
@@ -36,6 +32,10 @@ def _digits_pattern(point: str, group: str) -> str:
 
 
 _DIGITS = {"point": _digits_pattern(".", ","), "comma": _digits_pattern(",", ".")}
+_NUMBER = re.compile(
+    rf"[-+\u2212\u2013(\s]*(?:{_CURRENCY})?[-+\u2212(\s]*(?:{'|'.join(_DIGITS.values())})"
+    rf"\s*(?:[%KkMB]|{_CURRENCY})?\)?%?-?|[-+]?inf"
+)
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,7 +11,6 @@ from foldwise.data.files import names
 from foldwise.data.files.arrange import Arranged, arrange, find_stack
 from foldwise.data.files.bars import Bar, close_of, find_bars, named_bars
 from foldwise.data.files.columns import Column, find_columns
-from foldwise.data.files.numbers import parse_numbers
 from foldwise.data.files.options import Question
 from foldwise.data.files.reading import Reading
 from foldwise.data.files.splits import find_jumps
@@ -43,8 +42,8 @@ def prices_of(table: Table) -> Reading:
     if any(names.price_field(asset) == ("close", "") and len(asset) > 1 for asset in assets):
         raise Question("The fields are stacked in rows. Give each its own column.", "columns")
     # Axes: field, asset, date.
-    cube = found.values.reshape(len(bars), len(FIELDS), len(stack.labels), -1).swapaxes(0, 1)
-    cube = cube.reshape(len(FIELDS), len(assets), -1)
+    by_field = found.values.reshape(len(bars), len(FIELDS), len(stack.labels), -1).swapaxes(0, 1)
+    cube = by_field.reshape(len(FIELDS), len(assets), -1)
     lines = np.tile(found.lines, (len(bars), 1))
     notes += found.notes
     adjusted = all("adj close" in bar for bar in bars.values())
@@ -106,12 +105,14 @@ def _bar_values(table: Table, bar: Bar, notes: list[str]) -> Floats:
     for row, field in enumerate(FIELDS[:_CLOSE]):
         if f"adj {field}" in bar and "adj close" in bar:
             values[row] = _positive(table.numbers(bar[f"adj {field}"]).values)
+        elif field in bar and "adj close" in bar and unadjusted is None:
+            notes.append(
+                "Left out the opens, highs and lows, with no plain close to adjust them by."
+            )
         elif field in bar:
             values[row] = _positive(table.numbers(bar[field]).values) * factor
-    if "volume" in bar:  # Nothing is computed from volumes, so text among them is only a blank.
-        mark = table.options.decimal or table.proven_mark or "point"
-        volumes = parse_numbers(bar["volume"].cells, mark).values
-        values[_VOLUME] = np.where(np.isinf(volumes), np.nan, volumes)
+    if "volume" in bar:
+        values[_VOLUME] = table.rough_numbers(bar["volume"])
     _check_opens(table, values, notes)
     return values
 
@@ -176,9 +177,10 @@ def _settle_jumps(
     notes = []
     for asset, name in enumerate(assets):
         for jump in find_jumps(cube[_CLOSE, asset], cube[_OPEN, asset]):
+            whose = f" of {quoted(name)}" if name else ""
             seen = (
-                f"On line {lines[asset, jump.bar]} ({show_date(found.index[jump.bar])}), the price"
-                f"{f' of {quoted(name)}' if name else ''} jumps as in an unadjusted {jump.terms} split."
+                f"On line {lines[asset, jump.bar]} ({show_date(found.index[jump.bar])}), the "
+                f"price{whose} jumps as in an unadjusted {jump.terms} split."
             )
             if choice is None and jump.likely and not adjusted:
                 raise Question(

@@ -1,5 +1,7 @@
 """Turn profits in money, by period or by closed trade, into returns on the full calendar."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -28,9 +30,7 @@ def returns_of_trades(table: Table, columns: list[Column]) -> Reading:
             "columns",
             choices,
         )
-    position = columns[0].position
-    table = _closed_trades(table)
-    profit = next(column for column in table.columns if column.position == position)
+    (profit,) = columns
     amounts = table.numbers(profit)
     if amounts.percent is not None:
         raise Question(f"{quoted(profit.name)} is in percent, not money. Set columns=.", "columns")
@@ -84,13 +84,14 @@ def refuse_unlabelled_trades(table: Table, stack: Stack) -> None:
         )
 
 
-def _closed_trades(table: Table) -> Table:
+def profits_only(table: Table) -> Table:
     """Without transfers of cash, and without entry rows that repeat their exit's profit."""
     for position in [c.position for c in table.columns if c.sample and not c.is_numeric]:
         column = next(c for c in table.columns if c.position == position)
         text = column.cells.to_pandas().astype("str").str.strip().str.lower()
         entries, exits = (text.str.startswith(word).to_numpy(bool) for word in ("entry", "exit"))
         if entries.any() and exits.any() and (entries | exits).all():
+            table = replace(table, opened=table.index.min() if table.date_name else None)
             table = table.take(
                 exits, "Left out the entry rows, and counted each trade at its exit."
             )
@@ -112,12 +113,12 @@ def _by_day(money: pd.DataFrame, opened: pd.Timestamp | None) -> tuple[pd.DataFr
             "The trades have no dates. Name their column with date_column=.", "date_column"
         )
     days = money.index.tz_localize(None).normalize()
-    weekends = (days.dayofweek == 5).any() or (days.dayofweek == 6).mean() > 0.1
+    weekends = (days.day_of_week == 5).any() or (days.day_of_week == 6).mean() > 0.1
     if not weekends:  # Sunday evening belongs to Monday's session.
-        days += pd.to_timedelta((days.dayofweek == 6).astype(int), unit="D")
+        days += pd.to_timedelta((days.day_of_week == 6).astype(int), unit="D")
     first = days.min() if opened is None else min(days.min(), opened.tz_localize(None).normalize())
     full = pd.date_range(first, days.max(), name="date", unit="us")
-    full = full if weekends else full[full.dayofweek < 5]
+    full = full if weekends else full[full.day_of_week < 5]
     check_shape(len(full), money.shape[1])
     sums = money.groupby(days).sum()
     note = (

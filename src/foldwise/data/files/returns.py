@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from foldwise.arrays import Bools, Floats, Ints
 from foldwise.data import calendar
@@ -37,15 +38,16 @@ class Figures:
         """The first of some cells, as a message names it."""
         series, bar = np.argwhere(cells)[0]
         line = self.lines[series % len(self.lines), bar]
-        return (
-            f"On line {line} ({show_date(self.index[bar])}), {quoted(self.labels.tolist()[series])} "
-            f"is {self.values[series, bar]:g}"
-        )
+        name, value = quoted(self.labels.tolist()[series]), self.values[series, bar]
+        return f"On line {line} ({show_date(self.index[bar])}), {name} is {value:g}"
 
 
 def returns_of(table: Table) -> Reading:
     """The table's figures as simple returns, with a column per series."""
     kind, columns = choose_returns(table)
+    if kind in ("pnl", "trades"):
+        table = profits.profits_only(table)
+        kind, columns = choose_returns(table)
     if kind == "trades":
         return profits.returns_of_trades(table, columns)
     stated = table.options.kind is not None
@@ -134,12 +136,13 @@ def _labels(table: Table, columns: Sequence[Column], stack: Stack) -> pd.Index:
     return labels_from([values for _, values in levels], [name for name, _ in levels])
 
 
-def _question_units(figures: Figures, kind: str | None, marks: Sequence[str]) -> None:
+def _question_units(figures: Figures, kind: str | None, marks: NDArray[np.str_]) -> None:
     """Ask, where the sizes contradict the unit that would be assumed."""
-    values, marks = figures.values, np.asarray(marks)
+    values = figures.values
     ask = (
         'Say what the numbers are: kind="percent", kind="log", kind="equity" for prices or an '
-        'equity curve, kind="pnl" with capital= for money, or kind="fraction" to take them as they are.'
+        'equity curve, kind="pnl" with capital= for money, or kind="fraction" to take them as '
+        "they are."
     )
     if kind == "cumulative":
         if not all(marks):
@@ -152,19 +155,23 @@ def _question_units(figures: Figures, kind: str | None, marks: Sequence[str]) ->
     bare = (marks == "")[:, None]
     if (ruin := (values < -1) & bare).any():
         raise Question(f"{figures.place(ruin)}: as a fraction, a loss of over 100%. {ask}", "kind")
-    moving = np.count_nonzero((values > 0) | (values < 0), axis=1)
-    large = ((values > 0.1) | (values < -0.1)) & bare
-    enough = np.count_nonzero(values == values, axis=1) >= _ENOUGH_BARS
-    mostly = enough & (moving >= 5) & (2 * np.count_nonzero(large, axis=1) > moving)
-    if mostly.any():
-        place = figures.place(large & mostly[:, None])
+    if (large := too_large_for_fractions(values) & bare).any():
+        place = figures.place(large)
         raise Question(f"{place}, and most of its bars are over 10% as fractions. {ask}", "kind")
-    if (marks == "name").all() and enough.any() and _too_calm(figures):
+    if (marks == "name").all() and len(figures.index) >= _ENOUGH_BARS and _too_calm(figures):
         raise Question(
             "The header says percent, but the numbers are as small as fractions, as when a "
             'spreadsheet only shows them as percent. Give kind="fraction" or kind="percent".',
             "kind",
         )
+
+
+def too_large_for_fractions(values: Floats) -> Bools:
+    """The sizes above 0.1 in each series, a row here, where they are most of the bars that move."""
+    large = (values > 0.1) | (values < -0.1)
+    moving = np.count_nonzero((values > 0) | (values < 0), axis=1)
+    enough = (np.count_nonzero(~np.isnan(values), axis=1) >= _ENOUGH_BARS) & (moving >= 5)
+    return large & (enough & (2 * np.count_nonzero(large, axis=1) > moving))[:, None]
 
 
 def _too_calm(figures: Figures) -> bool:

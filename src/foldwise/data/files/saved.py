@@ -7,6 +7,8 @@ read a piece at a time. Either way, the file's metadata holds the labels and the
 
 import json
 import os
+import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
@@ -18,7 +20,7 @@ import pyarrow.parquet as pq
 
 from foldwise.arrays import Floats
 from foldwise.data.files import sources
-from foldwise.data.files.labels import labels_from
+from foldwise.data.files.labels import labels_from, level_values
 from foldwise.data.files.writing import write_csv, write_whole
 from foldwise.data.tables import as_trials
 from foldwise.data.trials import CHUNK_CELLS, Trials
@@ -34,8 +36,8 @@ _CSV_BYTES_A_CELL = 25
 class Saved:
     """What a saved table's metadata says of it."""
 
+    index: pd.Index
     labels: pd.Index
-    bars: int
     periods_per_year: float
     notes: tuple[str, ...]
     stacked: bool
@@ -66,43 +68,40 @@ def saved_in(file: pq.ParquetFile) -> Saved | None:
     if text is None:
         return None
     found = json.loads(text)
+    bars, width, stacked = int(found["bars"]), len(found["levels"][0]), bool(found["stacked"])
+    # Arrow keeps the metadata when another program filters, sorts or picks columns.
+    same_columns = found["columns"] == _fingerprint(file.schema_arrow.names)
+    if not same_columns or file.metadata.num_rows != bars * (width if stacked else 1):
+        return None
+    index = pd.Index(next(file.iter_batches(bars, columns=["date"])).column(0).to_pandas())
+    dated = isinstance(index, pd.DatetimeIndex)
+    if dated and not (index.is_monotonic_increasing and index.is_unique):
+        return None
     levels = [[_from_json(value) for value in level] for level in found["levels"]]
-    saved = Saved(
+    return Saved(
+        index.rename("date" if dated else None),
         labels_from(levels, found["names"]),
-        int(found["bars"]),
         check_number("periods_per_year", found["periods_per_year"], above=0),
         tuple(map(str, found["notes"])),
-        bool(found["stacked"]),
-    )
-    # Arrow keeps metadata through a filter or a choice of columns.
-    shape = (file.metadata.num_rows, file.metadata.num_columns)
-    width = len(saved.labels)
-    return (
-        saved
-        if shape == ((saved.bars * width, 3) if saved.stacked else (saved.bars, width + 1))
-        else None
+        stacked,
     )
 
 
-def saved_index(file: pq.ParquetFile, saved: Saved) -> pd.Index:
-    """The dates of a saved table, in either layout."""
-    batch = next(file.iter_batches(saved.bars, columns=["date"]))
-    index = pd.Index(batch.column(0).to_pandas())
-    return index.rename("date" if isinstance(index, pd.DatetimeIndex) else None)
+def _fingerprint(names: Sequence[str]) -> int:
+    return zlib.crc32("\n".join(names).encode())
 
 
 def _frame(trials: Trials) -> pd.DataFrame:
     dated = isinstance(trials.index, pd.DatetimeIndex)
-    index = trials.index.rename("date" if dated else None)
+    index = trials.index.rename("date" if dated else "bar")
     return pd.DataFrame(trials.values, index=index, columns=trials.grid.labels, copy=False)
 
 
-def _metadata(trials: Trials, *, stacked: bool) -> dict[bytes, str]:
-    labels = trials.grid.labels
-    levels = [labels.get_level_values(level).tolist() for level in range(labels.nlevels)]
+def _metadata(trials: Trials, columns: Sequence[str], *, stacked: bool) -> dict[bytes, str]:
     described = {
-        "names": list(labels.names),
-        "levels": levels,
+        "columns": _fingerprint(columns),
+        "names": list(trials.grid.labels.names),
+        "levels": level_values(trials.grid.labels),
         "bars": trials.n_bars,
         "periods_per_year": trials.periods_per_year,
         "notes": trials.notes,
@@ -124,21 +123,19 @@ def _write_wide(trials: Trials, file: IO[bytes]) -> None:
     if len({"date", *names}) <= len(names):
         names = [f"{number}: {name}" for number, name in enumerate(names)]
     columns = [pa.array(trials.index), *np.asfortranarray(trials.values).T]
-    table = pa.table(columns, ["date", *names], metadata=_metadata(trials, stacked=False))
+    names.insert(0, "date")
+    table = pa.table(columns, names, metadata=_metadata(trials, names, stacked=False))
     pq.write_table(table, file, use_dictionary=False, write_statistics=False)
 
 
 def _write_stacked(trials: Trials, file: IO[bytes]) -> None:
     dates, bars = pa.array(trials.index), trials.n_bars
-    schema = pa.schema(
-        {"date": dates.type, "configuration": pa.int32(), "return": pa.float64()},
-        _metadata(trials, stacked=True),
-    )
+    types = {"date": dates.type, "configuration": pa.int32(), "return": pa.float64()}
+    schema = pa.schema(types, _metadata(trials, list(types), stacked=True))
     width = max(CHUNK_CELLS // bars, 1)
     steps = track(range(trials.n_configurations), "Writing trials", trials.n_configurations)
-    deltas = dict.fromkeys(
-        ("configuration", *["date"][: pa.types.is_temporal(dates.type)]), "DELTA_BINARY_PACKED"
-    )
+    steady = ["configuration", "date"] if pa.types.is_temporal(dates.type) else ["configuration"]
+    deltas = dict.fromkeys(steady, "DELTA_BINARY_PACKED")
     with pq.ParquetWriter(file, schema, use_dictionary=False, column_encoding=deltas) as writer:
         for chunk in trials.source.map_chunks(_by_configuration):
             for first in range(0, len(chunk), width):

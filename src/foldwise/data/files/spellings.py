@@ -59,7 +59,7 @@ def parse_day(text: str, order: str) -> int | None:
     >>> parse_day("2 Jan 1970", "month-first"), parse_day("01/02/1970", "day-first")
     (1, 31)
     """
-    parts = _year_month_day(_WEEKDAY.sub("", text.strip(" \t\"',T_-")), order)
+    parts = _year_month_day(_WEEKDAY.sub("", text.lstrip(" \t\"'").rstrip(' \t",T_-')), order)
     if parts is None or len(parts[0]) not in (2, 4):
         return None
     try:

@@ -46,6 +46,8 @@ def find_jumps(close: Floats, opens: Floats | None) -> list[Jump]:
         ratio = float(_RATIOS[misses.argmin()])
         if misses.min() < (_NEAR if ratio >= 2 else _VERY_NEAR):
             undone = np.abs(moves[max(step - 1, 0) : step + 2] + moves[step]).min() < abs(gap) / 4
-            likely = bool(misses.min() < _VERY_NEAR and ratio >= 2 and not undone)
+            # A price that seldom changes moves in coarse steps, which often make round ratios.
+            stale = (moves[max(step - 20, 0) : step + 20] == 0).mean() > 0.5
+            likely = bool(misses.min() < _VERY_NEAR and ratio >= 2 and not undone and not stale)
             jumps.append(Jump(bar, ratio if gap < 0 else 1 / ratio, likely))
     return jumps

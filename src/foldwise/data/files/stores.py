@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 
 from foldwise.arrays import Floats, Ints
 from foldwise.data.files.parquet import refusing_damage
-from foldwise.data.files.saved import Saved, saved_in, saved_index
+from foldwise.data.files.saved import Saved, saved_in
 from foldwise.data.files.wording import quoted
 from foldwise.data.frames import as_frame
 from foldwise.errors import InputError
@@ -129,7 +129,7 @@ def parquet_store(path: Path, file: pq.ParquetFile) -> tuple[Store, Saved | None
     saved = saved_in(file)
     if saved is None:
         return _foreign_store(path, file), None
-    index = saved_index(file, saved)
+    index = saved.index
     if saved.stacked:
         return StackedStore(path, index, saved.labels, file.metadata), saved
     return WideStore(path, index, saved.labels, file.metadata, file.schema_arrow.names[1:]), saved
@@ -149,8 +149,8 @@ def _foreign_store(path: Path, file: pq.ParquetFile) -> WideStore:
     index: pd.Index = pd.RangeIndex(file.metadata.num_rows)
     if len(others) > 1 or not numeric.any():
         raise InputError(
-            f"A table this large needs a column of dates and one of returns for each configuration, "
-            f"and {path.name} has {quoted(', '.join(others))}. Save it with write_trials."
+            "A table this large needs a column of dates and one for each configuration, and "
+            f"{path.name} has {quoted(', '.join(others))}. Save it with write_trials."
         )
     if others:
         dates = file.read(others[:1]).replace_schema_metadata().column(0).to_pandas()

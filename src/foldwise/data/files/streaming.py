@@ -13,6 +13,7 @@ from foldwise.arrays import Bools, Floats, Ints
 from foldwise.data import calendar, tables
 from foldwise.data.files.parquet import MAGIC, refusing_damage
 from foldwise.data.files.readers import read_returns
+from foldwise.data.files.returns import too_large_for_fractions
 from foldwise.data.files.saved import Saved
 from foldwise.data.files.stores import ArrayStore, Store, parquet_store
 from foldwise.data.frames import counted, in_date_order
@@ -62,12 +63,12 @@ def open_trials(path: str | os.PathLike[str], *, periods_per_year: float | None 
     store, saved = _open(path)
     if store is None:
         return tables.as_trials(read_returns(path), periods_per_year=periods_per_year)
+    given = periods_per_year
     if saved is not None:
         source = OnDisk(store, np.arange(len(store.labels)), slice(None), False, path, version)
         given = saved.periods_per_year if periods_per_year is None else periods_per_year
         index, notes = store.index, list(saved.notes)
     else:
-        given = periods_per_year
         ordered = in_date_order(pd.DataFrame(index=store.index), "returns")[0].index
         kept, rows, has_blanks, notes = _scan(store, calendar.periods_per_year(ordered, given))
         source, index = OnDisk(store, kept, rows, has_blanks, path, version), store.index[rows]
@@ -127,6 +128,11 @@ def _scan(store: Store, bars_a_year: float) -> tuple[Ints, Ints | slice, bool, l
         values, labels = frame.to_numpy(), store.labels[slab]
         tables.refuse_infinities(values, frame.index, labels)
         tables.refuse_prices(values, labels, bars_a_year)
+        if (large := too_large_for_fractions(values.T).any(axis=1)).any():
+            raise InputError(
+                f"Most returns of column {labels[large][0]!r} are over 10%, as when they are in "
+                "percent. Save them as fractions."
+            )
         filled: Bools = ~np.isnan(values)
         starts.append(np.where(filled.any(axis=0), filled.argmax(axis=0), -1))
         filled_in_row = filled_in_row + np.count_nonzero(filled, axis=1)

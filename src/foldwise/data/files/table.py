@@ -9,16 +9,17 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from foldwise.arrays import Bools, Ints
+from foldwise.arrays import Bools, Floats, Ints
 from foldwise.data.files.cells import Cells
 from foldwise.data.files.columns import Column, columns_of
 from foldwise.data.files.dates import parse_dates
+from foldwise.data.files.extent import dated_rows, undated_rows
 from foldwise.data.files.layout import Block, probes
-from foldwise.data.files.names import words
+from foldwise.data.files.names import COUNTERS, mentions, words
 from foldwise.data.files.numbers import Numbers, decimal_mark, parse_numbers
 from foldwise.data.files.options import Question, ReadOptions
 from foldwise.data.files.spellings import MONTHS
-from foldwise.data.files.timeline import find_timeline, table_rows
+from foldwise.data.files.timeline import find_timeline
 from foldwise.data.files.wording import quoted
 from foldwise.data.frames import counted
 from foldwise.errors import InputError
@@ -45,13 +46,13 @@ class Table:
         return [column for column in self.columns if column.is_numeric]
 
     @cached_property
-    def proven_mark(self) -> str | None:
+    def _proven_mark(self) -> str | None:
         edges = [self.numeric[position] for position in probes(len(self.numeric))]
         return decimal_mark(text for column in edges for text in column.sample)
 
     def numbers(self, column: Column) -> Numbers:
         """A column's values. Text, infinity and a doubtful decimal mark are refused by line."""
-        mark = self.options.decimal or self.proven_mark
+        mark = self.options.decimal or self._proven_mark
         found = parse_numbers(column.cells, mark or "point")
         if self.options.decimal is None and (mark is None or found.unread is not None):
             found = self._with_either_mark(column, found, mark)
@@ -64,6 +65,12 @@ class Table:
                 "leave it blank."
             )
         return found
+
+    def rough_numbers(self, column: Column, rows: int | None = None) -> Floats:
+        """Values that no result rests on, where text and infinity are merely blank."""
+        cells, mark = column.cells[:rows], self.options.decimal or self._proven_mark
+        values = parse_numbers(cells, decimal_mark(column.sample) or mark or "point").values
+        return np.where(np.isinf(values), np.nan, values)
 
     def take(self, rows: Bools, note: str) -> "Table":
         """The table with only some of its rows."""
@@ -105,11 +112,11 @@ def table_of(cells: Cells, options: ReadOptions) -> Table:
         notes.append(f"Skipped {counted(cells.header.titles, 'line')} above the table.")
     opened = None
     if timeline is None:
-        rows = _undated_rows(columns)
+        rows = undated_rows(cells, columns)
         index = pd.RangeIndex(int(rows.sum()))
         notes.append("No column holds dates, so the rows are taken to run from oldest to newest.")
     else:
-        rows, leaving = table_rows(cells, timeline)
+        rows, leaving = dated_rows(cells, timeline.stamps, timeline.source.position)
         index, dating = timeline.stamps.index(rows)
         notes += leaving + dating
         columns = [column for column in columns if column not in timeline.columns]
@@ -152,29 +159,17 @@ def _first_date(
     return stamps.index(rows)[0].min() if rows.any() else latest
 
 
-def _undated_rows(columns: Sequence[Column]) -> Bools:
-    """The rows that hold something, once it is clear that no column was meant as dates."""
-    for column in columns[:3]:
-        spelled = [text for text in column.sample if sum(map(str.isdigit, text)) >= 3]
-        varied = 2 * len(set(spelled)) > len(column.sample)
-        if varied and not column.is_numeric:
-            raise Question(
-                f"{quoted(column.name)} holds text such as {quoted(spelled[0])}, which is not a "
-                "known spelling of a date. Write the dates as 2024-01-31.",
-                "date_column",
-            )
-    return np.logical_or.reduce([column.cells.is_valid().to_numpy() for column in columns])
-
-
 def _without_row_numbers(table: Table) -> Table:
-    if len(table.numeric) < 2 or table.numeric[0].position > 1:
+    """Drop a first column that counts the rows. With no dates, it labels them."""
+    if len(table.numeric) < 2 or table.numeric[0].position:
         return table
     first = table.numeric[0]
     numbers = [int(text) for text in first.sample if text.isdecimal()]
     counts = len(numbers) == len(first.sample) > 1 and set(np.diff(numbers)) == {1}
-    if counts and first.position == 0 and (numbers[0] <= 1 or not any(first.label)):
-        return replace(table, columns=[c for c in table.columns if c is not first])
-    return table
+    if not counts or (numbers[0] > 1 and any(first.label) and not mentions(first.name, COUNTERS)):
+        return table
+    index = table.index if table.date_name else table.index + numbers[0]
+    return replace(table, columns=table.columns[1:], index=index)
 
 
 def _within_span(table: Table) -> Table:

@@ -3,6 +3,7 @@
 import csv
 import io
 import os
+import re
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,9 +15,13 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from foldwise.data.files.labels import level_values
 from foldwise.errors import InputError
 
-_FORMULA_STARTS = tuple("=+-@\t\r\n\uff1d\uff0b\uff0d\uff20")
+# Where the list separator is a semicolon, a spreadsheet may start a cell after one, or after a
+# line break, even inside quotes.
+_CELL_START, _FORMULA = r"(^|[;\r\n])", r"(?=[\s']*[-=+@\uff1d\uff0b\uff0d\uff20])"
+_UNSAFE, _ESCAPED = re.compile(_CELL_START + _FORMULA), re.compile(f"{_CELL_START}'{_FORMULA}")
 _BATCH_CELLS = 1_000_000
 
 
@@ -58,6 +63,11 @@ def csv_bytes(frame: pd.DataFrame, *, index: bool = True) -> bytes:
     return b"".join(_csv_parts(frame, index))
 
 
+def unescaped(text: str) -> str:
+    """A cell without the apostrophes that :func:`csv_bytes` adds."""
+    return _ESCAPED.sub(r"\1", text) if "'" in text else text
+
+
 def _csv_parts(frame: pd.DataFrame, index: bool) -> Iterator[bytes]:
     rows = range(frame.index.nlevels if index else 0)
     yield "".join(_line(row) for row in _header(frame, len(rows))).encode(errors="replace")
@@ -80,14 +90,9 @@ def _header(frame: pd.DataFrame, sides: int) -> list[list[Any]]:
         return [[*index_names, *columns.tolist()]]
     levels = [
         [*["" if name is None else name, *[""] * sides][:sides], *values]
-        for name, values in zip(columns.names, _level_values(columns), strict=True)
+        for name, values in zip(columns.names, level_values(columns), strict=True)
     ]
     return [*levels, [*index_names, *[""] * len(columns)]] if any(index_names) else levels
-
-
-def _level_values(columns: pd.Index) -> list[list[Any]]:
-    levels = [columns.get_level_values(level).tolist() for level in range(columns.nlevels)]
-    return [[None if value != value else value for value in level] for level in levels]
 
 
 def _cells(values: Any) -> pa.Array:
@@ -110,9 +115,4 @@ def _line(values: list[Any]) -> str:
 
 
 def _inert(value: Any) -> str:
-    text = str(value)
-    if isinstance(value, Number):
-        return text
-    # Where the list separator is a semicolon, a spreadsheet starts a new cell after each one.
-    pieces = text.split(";")
-    return ";".join(f"'{p}" if p.lstrip(" '").startswith(_FORMULA_STARTS) else p for p in pieces)
+    return str(value) if isinstance(value, Number) else _UNSAFE.sub(r"\1'", str(value))

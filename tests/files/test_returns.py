@@ -1,0 +1,212 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from foldwise.data.files import inspect_file, read_returns
+from foldwise.errors import InputError
+from tests.files.samples import asked, assert_same, bars, csv, file, grid, notes, returns, weekdays
+
+ONE = returns(["x"])
+GROWTH = (1 + ONE).cumprod()
+MONEY = 1000 * GROWTH - 1000 * GROWTH.shift(fill_value=1)
+
+
+def column(values, name="x"):
+    return csv(pd.DataFrame({name: values}, weekdays(len(values))))
+
+
+@pytest.mark.parametrize(
+    ("figures", "header", "kind", "capital"),
+    [
+        (ONE, "Daily Return", "fraction", None),
+        (100 * ONE, "Return (%)", "percent", None),
+        (100 * ONE, "ret_pct", "percent", None),
+        (np.log1p(ONE), "logReturn", "log", None),
+        (100 * (GROWTH - 1), "Cumulative return %", None, None),
+        (1000 * GROWTH, "Portfolio Value", "equity", 1000),
+        (1000 * GROWTH, "NAV", "prices", 1000),
+        (MONEY, "Net P&L ($)", "pnl", 1000),
+        (MONEY, "Profit/Loss", "trades", 1000),
+        (MONEY.cumsum(), "Cum. profit", None, 1000),
+    ],
+)
+def test_each_kind_by_its_header_and_by_option(figures, header, kind, capital):
+    found = read_returns(csv(figures, header=[header]), capital=capital)
+    np.testing.assert_allclose(found, ONE, atol=1e-12)
+    if kind:
+        np.testing.assert_allclose(
+            read_returns(csv(figures), kind=kind, capital=capital), ONE, atol=1e-12
+        )
+
+
+def test_an_explicit_kind_wins():
+    assert_same(
+        read_returns(csv(ONE, header=["Return %"]), kind="fraction").set_axis(["x"], axis=1), ONE
+    )
+    assert read_returns(column([-2.0, 3.0]), kind="fraction")["x"].tolist() == [-2, 3]
+    assert read_returns(column(["1%", "2%"]), kind="percent")["x"].tolist() == [0.01, 0.02]
+
+
+def test_large_returns_are_returns():
+    assert (1 + read_returns(column([0.10, 1.50, -0.20]))["x"]).prod() - 1 == pytest.approx(1.2)
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        lambda: column([0.5, -1.2, 0.3]),
+        lambda: column([0.3, -0.4] * 10),
+        lambda: column([0.0] * 90 + [0.3, -0.4] * 5),
+        lambda: csv(GROWTH),
+        lambda: csv(ONE, header=["Return %"]),
+        lambda: csv(GROWTH - 1, header=["cum_ret"]),
+        lambda: column(["1%", "0.02", "3%"]),
+        lambda: csv(ONE, header=["Equity"]),
+        lambda: csv(bars().assign(**{"Change %": 0.01})),
+    ],
+)
+def test_doubtful_units_get_a_question(source):
+    assert asked(read_returns, source()).option == "kind"
+
+
+def test_a_blank_in_an_equity_curve_loses_no_move():
+    found = read_returns(column([40, 44, None, 33, 36], "equity"))["equity"]
+    np.testing.assert_allclose(found, [0.1, np.nan, -0.25, 3 / 33])
+
+
+def test_a_backtest_log_gives_only_its_returns():
+    log = pd.concat(
+        [bars(40)["close"], ONE["x"].rename("strategy_return"), GROWTH["x"].rename("equity")],
+        axis=1,
+    )
+    found = read_returns(csv(log.assign(position=1, benchmark_return=0.01)))
+    assert_same(found, log[["strategy_return"]])
+    assert "'benchmark_return'" in notes(found)
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["ret_5", "mom_5", "take_profit_2", "low_vol", "equity_trend", "pct_rank", "stop 5%"],
+        ["close_5", "close_10"],
+        ["take_profit_1", "take_profit_2"],
+        ["A", "B", "C", "D"],
+        ["5", "10", "20"],
+        ["fast=5,source=close", "fast=5,source=open"],
+        ["ma_2020", "day", "time_stop"],
+    ],
+)
+def test_configurations_keep_whatever_names_they_have(names):
+    assert_same(read_returns(csv(returns(names))), returns(names))
+
+
+def test_the_risk_free_rate_is_no_strategy_unless_asked_for():
+    table = returns(["Mkt-RF", "SMB", "RF"])
+    assert list(read_returns(csv(table))) == ["Mkt-RF", "SMB"]
+    assert list(read_returns(csv(table), columns=["rf"])) == ["RF"]
+
+
+def test_a_stacked_sweep_is_labelled_by_its_parameters():
+    sweep = returns(grid())
+    long = sweep.stack([0, 1]).rename("return").reset_index()
+    long.insert(1, "run", long.groupby(["fast", "band"]).ngroup())
+    long.insert(1, "position", np.sign(long["return"]))
+    assert_same(read_returns(csv(long, index=False)), sweep)
+
+
+def test_stacked_series_with_their_own_dates():
+    found = read_returns(
+        file(
+            "config,date,value\na,2024-01-02,0.01\na,2024-01-03,0.02\nb,2024-01-03,0.03\nb,2024-01-04,0.04"
+        )
+    )
+    np.testing.assert_array_equal(found, [[0.01, np.nan], [0.02, 0.03], [np.nan, 0.04]])
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"index": False}, {"index": False, "header": False}, {"header": False}]
+)
+@pytest.mark.parametrize("width", [1, 3])
+def test_rows_without_dates(options, width):
+    table = pd.DataFrame(returns().to_numpy()[:, :width])
+    if width == 1:
+        table.columns = ["x"]
+    found = read_returns(csv(table, **options))
+    assert (found.to_numpy() == table.to_numpy()).all()
+    assert "No column holds dates" in notes(found)
+
+
+def test_a_year_a_row_and_a_month_a_column():
+    months = "Jan,Feb,Mar,Apr,May,Jun,Jul,Aug,Sep,Oct,Nov,Dec"
+    cells = ",".join(f"{month}%" for month in range(1, 13))
+    found = read_returns(file(f"Year,{months},YTD\n2023,{cells},99%\n2022,{cells},99%"))
+    assert found.index.equals(pd.date_range("2022-01-01", periods=24, freq="MS"))
+    np.testing.assert_allclose(found.iloc[:, 0], np.tile(np.arange(1, 13), 2) / 100)
+
+
+TRADES = """
+    #,Symbol,Entry time,Exit time,Entry price,Exit price,Profit,Profit %,Cum. profit
+    1,ES,2024-01-03 10:00,2024-01-04 15:00,10,11,$100.00,10%,$100.00
+    2,NQ,2024-01-04 10:00,2024-01-09 15:00,10,9,($55.00),-10%,$45.00
+    3,NQ,2024-01-04 10:00,2024-01-09 15:00,10,9,($55.00),-10%,($10.00)
+"""
+
+
+def test_trades_count_when_they_close_on_the_full_calendar():
+    assert asked(read_returns, file(TRADES)).option == "capital"
+    found = read_returns(file(TRADES), capital=1000)["Profit"]
+    assert found.index.equals(pd.bdate_range("2024-01-03", "2024-01-09"))
+    np.testing.assert_allclose(found, [0, 0.1, 0, 0, -0.1])
+    assert "above 10" in str(asked(read_returns, file(TRADES), capital=5))
+
+
+def test_a_trade_listed_at_entry_and_at_exit_counts_once():
+    text = """
+        Trade #,Type,Date/Time,Price USD,Profit USD
+        1,Exit Long,2024-01-06 10:00,11,100
+        1,Entry Long,2024-01-05 10:00,10,100
+        2,Exit Short,2024-01-08 10:00,11,-110
+        2,Entry Short,2024-01-07 10:00,10,-110
+    """
+    found = read_returns(file(text), capital=1000)
+    np.testing.assert_allclose(found.iloc[:, 0], [0, 0.1, 0, -0.1])
+
+
+def test_deposits_are_not_profits():
+    text = "Time,Type,Profit\n2024-01-02,balance,1000\n2024-01-03,buy,10\n2024-01-03,sell,40"
+    assert asked(read_returns, file(text), capital=1000).choices == ("trades", "pnl")
+    assert read_returns(file(text), capital=1000, kind="trades")["Profit"].tolist() == [0.05]
+    spread = text.replace("03,sell", "04,sell")
+    np.testing.assert_allclose(
+        read_returns(file(spread), capital=1000)["Profit"], [0.01, 40 / 1010]
+    )
+
+
+def test_idle_days_are_zero_but_monthly_profits_stay_monthly():
+    daily = read_returns(file("date,pnl\n2024-01-02,10\n2024-01-09,0\n2024-01-10,0"), capital=100)
+    assert daily["pnl"].tolist() == [0.1, 0, 0, 0, 0, 0, 0]
+    monthly = "date,pnl\n2024-01-31,10\n2024-02-29,11\n2024-03-31,0"
+    assert read_returns(file(monthly), capital=100)["pnl"].tolist() == [0.1, 0.1, 0]
+
+
+def test_inspection_gives_the_frame_and_what_was_used():
+    found = inspect_file(csv(bars().assign(rsi=50)))
+    assert (found.holds, found.bars, found.periods_per_year, found.series) == ("prices", 60, 252, 1)
+    assert found.used == ("open", "high", "low", "close")
+    assert found.to_dict()["first"] == "2021-01-04T00:00:00"
+    assert_same(found.frame, bars())
+
+
+@pytest.mark.parametrize("table", [ONE, 100 * GROWTH])
+def test_inspection_never_tells_prices_from_returns_by_size(table):
+    found = inspect_file(csv(table))
+    assert (found.holds, found.option, found.bars, found.frame) == (None, "kind", 40, None)
+    assert found.columns == ("date", "x")
+
+
+def test_inspection_reports_questions_and_faults_but_refuses_what_is_no_table():
+    found = inspect_file(file("day,close\n01/02/2024,5\n01/03/2024,6"))
+    assert (found.option, found.columns) == ("date_order", ("day", "close"))
+    assert "line 4" in inspect_file(column(["1", "2", "x"], "close")).problem
+    with pytest.raises(InputError):
+        inspect_file(file("Dear diary"))
