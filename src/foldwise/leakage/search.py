@@ -1,0 +1,165 @@
+"""Choose where to change the future, so that a few runs find even a leak that is rare.
+
+A *cut* changes everything after one bar. It tests that bar alone against a short look ahead, and
+every earlier bar against a statistic of the whole sample. A *comb* reverses one bar in every 17,
+and so tests hundreds of bars in a run. Its teeth also have honest effects on later bars, so what
+it finds is only suspected, until one tooth alone moves a position that comes before it.
+"""
+
+from collections.abc import Iterator, Mapping
+from itertools import islice
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from foldwise.arrays import Ints
+from foldwise.leakage.futures import Change
+from foldwise.leakage.probe import Leak, Probe, moved_bars
+
+FEWEST_RUNS = 3
+"""The real data, and one cut both ways."""
+COMB_RUNS = 9
+"""What a configuration needs for its first comb."""
+MOST_RUNS = 48
+
+_TOOTH_SPACING = 17
+_LONGEST_LEAD = 10
+_ENOUGH_TEETH = 3_000
+_PERIODS = (23.0, 5.3, 110.0, 51.0)
+
+
+def find_leak(probe: Probe, params: Mapping[str, Any], runs: int) -> Leak | None:
+    """Search for look-ahead in about ``runs`` runs. What is found is shown to be repeatable."""
+    for change in _changes(probe, params, runs):
+        if leak := probe.leak_under(change):
+            probe.confirm(lambda change=change: probe.evidence.under(change))  # type: ignore[misc]
+            return leak
+    return None
+
+
+def earliest(probe: Probe, leak: Leak) -> int:
+    """The earliest bar whose position can be shown to move, given that ``leak``'s does."""
+    futures, first = probe.evidence.futures, leak.bar
+    if leak.outside:
+        return first
+    for cut in sorted({0, probe.first_position, *(2 ** np.arange(first.bit_length())).tolist()}):
+        for against in (True, False):
+            if cut < first and (found := probe.leak_under(futures.after(cut, against=against))):
+                first = found.bar
+    if first <= probe.first_position:
+        return first
+    for tooth in np.sort(_suspects(probe, _TOOTH_SPACING, first + 1))[:6]:
+        if found := probe.leak_under(futures.spikes(tooth[None])):
+            return found.bar
+    return first
+
+
+def cut_off(probe: Probe) -> tuple[Leak | None, int | None]:
+    """End the history early. Gives a leak, or else a long-past bar that moved, or neither.
+
+    That alone proves little, as the last bar also looks like a month's end. It is a leak if the
+    strategy looks data up by date, and the same positions move when later dates find nothing.
+    """
+    evidence, n_bars, distant = probe.evidence, probe.n_bars, None
+    held = probe.positions[n_bars // 2 : 3 * n_bars // 4].sum(axis=1)
+    for cut in {n_bars // 2 + int(held.argmax()), n_bars // 2 + int(held.argmin())}:
+        moved = moved_bars(
+            probe.distance(evidence.relabelled(evidence.index[: cut + 1]))[: cut + 1]
+        )
+        if not len(moved):
+            continue
+        if isinstance(evidence.index, pd.DatetimeIndex) and (leak := _outside(probe, cut, moved)):
+            return leak, None
+        if moved[0] < cut - max(n_bars // 10, 70):
+            distant = int(moved[0])
+    return None, distant
+
+
+def _outside(probe: Probe, cut: int, moved: Ints) -> Leak | None:
+    index = probe.evidence.index
+    later = index + pd.Timedelta(1, "s" if index.unit == "s" else "ms")
+
+    def with_future_unmatched() -> Any:
+        return probe.evidence.relabelled(index[: cut + 1].append(later[cut + 1 :]))
+
+    moved = np.intersect1d(moved, moved_bars(probe.distance(with_future_unmatched())))
+    # A rule on the gaps between dates is as it was when all of them shift. A look-up is not.
+    if not len(moved) or not probe.distance(probe.evidence.relabelled(later)).any():
+        return None
+    probe.confirm(with_future_unmatched)
+    return Leak(int(moved[0]), cut, outside=True)
+
+
+def _changes(probe: Probe, params: Mapping[str, Any], runs: int) -> Iterator[Change]:
+    futures = probe.evidence.futures
+    needed = min(-(-_ENOUGH_TEETH * _TOOTH_SPACING // probe.n_bars), _TOOTH_SPACING)
+    combs = min(needed, (runs - COMB_RUNS) * 3 // 7 + 1) if runs >= COMB_RUNS else 0
+    cuts = dict.fromkeys(cut for cut in _cuts(probe, params) if 0 <= cut[0] < probe.n_bars - 1)
+    periods = _PERIODS[: max(runs - 6, 0) // 5]
+    for cut, against in islice(cuts, runs - 1 - len(periods) - (combs + 3 if combs else 0)):
+        yield futures.after(cut, against=against)
+    for period in periods:
+        yield futures.cycling(_trade_near(probe, 0.3), period)
+    if combs:
+        for tooth in _suspects(probe, combs, probe.n_bars)[: 1 + runs // 12]:
+            yield futures.spikes(tooth[None])
+
+
+def _cuts(probe: Probe, params: Mapping[str, Any]) -> Iterator[tuple[int, bool]]:
+    """Bars to cut after, and which way to go from there, the most telling first."""
+    middle, first = _trade_near(probe, 0.45), probe.first_position
+    # A backward fill shows only just before a value that is missing: in a warm-up, or in a gap.
+    windows = sorted({int(v) - 2 for v in params.values() if isinstance(v, Integral)})[::-1][:2]
+    blanks = probe.evidence.blanks
+    gaps = np.flatnonzero((blanks[:-1] & ~blanks[1:]).any(axis=1))
+    yield from ((middle, True), (middle, False), (first, True))
+    yield from ((cut, True) for cut in (*windows, *gaps[-1:].tolist(), _trade_near(probe, 0.1)))
+    yield from ((cut, False) for cut in (first, *windows, _trade_near(probe, 0.85)))
+    yield from ((cut, True) for cut in (_trade_near(probe, 0.98), middle - 1, 12, 40))
+    for number, cut in enumerate(gaps[:: max(len(gaps) // 3, 1)][:3].tolist()):
+        yield cut, number % 2 == 1
+    for number, share in enumerate((0.03, 0.25, 0.65, 0.35, 0.75, 0.55)):
+        yield _trade_near(probe, share), number % 2 == 0
+
+
+def _trade_near(probe: Probe, share: float) -> int:
+    """A bar on which the position changes is one whose decision was close, or was tipped off."""
+    bar, trades = int(share * probe.n_bars), probe.trades
+    nearest = int(trades[np.abs(trades - bar).argmin()]) if len(trades) else bar
+    return nearest if abs(nearest - bar) <= probe.n_bars // 5 else bar
+
+
+def _suspects(probe: Probe, combs: int, stop: int) -> Ints:
+    """Bars before ``stop`` whose reversal seems to move an earlier position, likeliest first."""
+    blocks = np.arange(1, stop, _TOOTH_SPACING)
+    # Uneven gaps keep the teeth out of step with any window or calendar.
+    jitter = (np.arange(len(blocks)) ** 2 * 0.618 % 1 * 7).astype(np.int64)
+    scores = np.zeros(probe.n_bars)
+    for comb in range(combs):
+        teeth = blocks + (jitter + 5 * comb) % _TOOTH_SPACING
+        teeth = teeth[teeth < stop]
+        scores[teeth] = _onsets(probe, teeth)
+    # With fewer teeth, the honest echoes of those that were taken out fall silent.
+    for most in (max(stop // 40, 12), 10):
+        teeth = _highest(scores, most)
+        scores[:] = 0.0
+        scores[teeth] = _onsets(probe, teeth)
+    return _highest(scores, 10)
+
+
+def _highest(scores: Any, count: int) -> Ints:
+    scored = np.flatnonzero(scores)
+    return scored[np.argsort(-scores[scored], kind="stable")[:count]]
+
+
+def _onsets(probe: Probe, teeth: Ints) -> Any:
+    """For each tooth, the most that a position starts to move on the bars just before it."""
+    if not len(teeth):
+        return 0.0
+    change = probe.evidence.futures.spikes(teeth)
+    onset = np.diff(probe.effect(change), axis=0, prepend=0).max(axis=1).clip(min=0)
+    onset[change.bars | np.roll(change.bars, 1)] = 0.0
+    leads = np.arange(1, _LONGEST_LEAD + 1)
+    return (onset[np.maximum(teeth[:, None] - leads, 0)] / np.sqrt(leads)).max(axis=1)
