@@ -1,10 +1,11 @@
 """How near the configurations are to each other, and the bumps that can be drawn on them."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from foldwise.arrays import Floats, Ints
+from foldwise.arrays import Bools, Floats, Ints
 from foldwise.data.grid import Axis, Grid
 from foldwise.forecasting import prior
 from foldwise.forecasting.history import History
@@ -15,15 +16,30 @@ _MOST_CENTRES = 150
 _MOST_RIDGE_AXES = 5
 
 
+class _Shape(NamedTuple):
+    """A Gaussian bump, or with a ``power`` above one, a plateau with steep sides."""
+
+    squared: Floats
+    width: float
+    chance: float
+    power: int = 1
+
+    def heights(self) -> Floats:
+        # The cap keeps the far tails clear of denormal numbers, which are slow.
+        return np.exp(-np.minimum((self.squared / (2 * self.width**2)) ** self.power, 20))
+
+
 @dataclass(frozen=True, eq=False)
 class Bumps:
-    """Gaussian bumps of height one, in several shapes, around each of some columns."""
+    """Bumps of height one, in several shapes, around each of some columns."""
 
     heights: Floats
     """By shape, centre and column."""
     whitened: Floats
     chances: Floats
     """The prior probability of each shape."""
+    rounded: Bools
+    """Whether each shape is Gaussian."""
     apart: Floats
     """Squared distances between the centres. The space is about one unit across."""
 
@@ -36,12 +52,14 @@ class Bumps:
         parts = [_squared_distances(axis) for axis in axes]
         squared = np.sum(parts, axis=0)
         centres = _spread(squared, _MOST_CENTRES if len(axes) > 1 else _MOST_CENTRES_ON_A_LINE)
-        shapes = [(squared[centres], width, chance) for width, chance in prior.WIDTHS.items()]
+        shapes = [_Shape(squared[centres], *size) for size in prior.WIDTHS.items()]
+        shapes += [_Shape(squared[centres], *size, power=4) for size in prior.PLATEAUS.items()]
         if 1 < len(axes) <= _MOST_RIDGE_AXES:
             ridges = [part[centres] for part in parts]
             if len(axes) > 2:
                 ridges += [squared[centres] - part for part in ridges]
-            shapes += [(ridge, prior.RIDGE_WIDTH, prior.RIDGES / len(ridges)) for ridge in ridges]
+            chance = prior.RIDGES / len(ridges)
+            shapes += [_Shape(ridge, prior.RIDGE_WIDTH, chance) for ridge in ridges]
         return cls._drawn(history, shapes, squared[np.ix_(centres, centres)])
 
     @classmethod
@@ -52,17 +70,15 @@ class Bumps:
             return None
         squared = (unlike / unlike.max()) ** 2
         centres = _spread(squared, _MOST_CENTRES_ON_A_LINE)
-        shapes = [(squared[centres], *shape) for shape in prior.LIKENESS_WIDTHS.items()]
+        shapes = [_Shape(squared[centres], *size) for size in prior.LIKENESS_WIDTHS.items()]
         return cls._drawn(history, shapes, squared[np.ix_(centres, centres)])
 
     @classmethod
-    def _drawn(
-        cls, history: History, shapes: list[tuple[Floats, float, float]], apart: Floats
-    ) -> "Bumps":
-        # The cap keeps the far tails clear of denormal numbers, which are slow.
-        heights = np.exp([-np.minimum(d / (2 * width**2), 30) for d, width, _ in shapes])
-        chances = np.array([chance for *_, chance in shapes])
-        return cls(heights, history.noise.whiten(heights), chances / chances.sum(), apart)
+    def _drawn(cls, history: History, shapes: list[_Shape], apart: Floats) -> "Bumps":
+        heights = np.array([shape.heights() for shape in shapes])
+        chances = np.array([shape.chance for shape in shapes])
+        rounded = np.array([shape.power == 1 for shape in shapes])
+        return cls(heights, history.noise.whiten(heights), chances / chances.sum(), rounded, apart)
 
 
 def telling_axes(grid: Grid) -> list[Axis]:

@@ -4,11 +4,12 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy.special import logsumexp
 
 from foldwise.forecasting import peaks, prior, surfaces
 from foldwise.forecasting.history import History
 from foldwise.forecasting.layout import Bumps
-from foldwise.forecasting.mixture import Mixture
+from foldwise.forecasting.mixture import Mixture, normalised
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +57,13 @@ class Model:
         return replace(
             mixture, variances=mixture.variances + fixed**2 + relative * mixture.means**2
         )
+
+    def favours_one_peak(self) -> bool:
+        """Whether one peak on the parameters is likelier than every other kind of edge."""
+        names = [name for name in self.families if name != "no edge"]
+        parts = [self.families[name] for name in names]
+        chances = normalised(np.array([np.log(c) + logsumexp(m.evidence) for c, m in parts]))
+        return "peak" in names and bool(chances[names.index("peak")] > 0.5)
 
     def regimes(self) -> dict[str, float]:
         """The posterior chances of no edge, of a stable one and of one that moves or fades."""

@@ -11,6 +11,8 @@ from foldwise.forecasting.mixture import normalised
 _GOLDEN = (np.sqrt(5) - 1) / 2
 """Its multiples spread evenly over the unit interval, in any number."""
 _JUMP_TIMES = (0.15, 0.95)
+_JUMPS, _DRIFTS = 20, 10
+"""How many of each end at every centre."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,15 +39,15 @@ class Paths:
         )
 
     @classmethod
-    def roaming(cls, apart: Floats, times: Floats, moves: int, *, fading: bool = True) -> "Paths":
-        """Those, and for each centre ``moves`` jumps and half as many drifts that now reach it."""
+    def roaming(cls, apart: Floats, times: Floats, *, fading: bool = True) -> "Paths":
+        """Those, and for each centre the jumps and drifts that now reach it."""
         places = normalised(-apart.mean(axis=1) / (2 * prior.OFF_CENTRE**2))
         still = cls.in_place(places, times, fading=fading)
-        start, end = _moves(apart, moves)
+        start, end = _moves(apart, _JUMPS)
         when = np.interp(np.arange(len(end)) * _GOLDEN % 1, (0, 1), _JUMP_TIMES)
         jumps = np.where(times < when[:, None], start[:, None], end[:, None])
-        jump_chances = places[end] * prior.JUMPS / moves
-        start, end = _moves(apart, moves // 2)
+        jump_chances = places[end] * prior.JUMPS / _JUMPS
+        start, end = _moves(apart, _DRIFTS)
         # The centre nearest to a point on the line from start to end, by Stewart's theorem.
         change = (apart[end] - apart[start]).astype(np.float32)
         origin = apart[start].astype(np.float32)
@@ -54,9 +56,7 @@ class Paths:
         return cls(
             np.concatenate([still.centres, moved]),
             np.concatenate([still.strengths, np.ones(moved.shape)]),
-            np.concatenate(
-                [still.chances, jump_chances, places[end] * prior.DRIFTS / (moves // 2)]
-            ),
+            np.concatenate([still.chances, jump_chances, places[end] * prior.DRIFTS / _DRIFTS]),
             np.concatenate([still.moving, np.ones(len(moved), dtype=bool)]),
         )
 

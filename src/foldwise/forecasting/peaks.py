@@ -13,12 +13,10 @@ from foldwise.forecasting.layout import Bumps
 from foldwise.forecasting.mixture import Mixture
 from foldwise.forecasting.paths import Paths
 
-_MOVES = 20
-
 
 def roaming(history: History, bumps: Bumps, horizon: float) -> Mixture:
     """One of the bumps, which stays, fades, jumps or drifts."""
-    paths = Paths.roaming(bumps.apart, _moments(history, horizon), _MOVES)
+    paths = Paths.roaming(bumps.apart, _moments(history, horizon))
     return _fitted(history, bumps.heights, bumps.whitened, bumps.chances, paths)
 
 

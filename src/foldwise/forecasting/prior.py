@@ -22,8 +22,12 @@ FLOORS = ((0.0, 0.13, 0.8), (-0.3, 0.7, 0.2))
 HEIGHTS = ((0.35, 0.2, 0.25), (1.15, 0.45, 0.68), (2.0, 1.5, 0.07))
 """How far a peak rises above the floor (mean, deviation, chance)."""
 
+TESTED_HEIGHT = (0.9, 0.6)
+"""The same as one normal distribution, which the test of an edge aims at."""
+
 WIDTHS = {0.04: 0.12, 0.09: 0.2, 0.16: 0.28, 0.26: 0.28, 0.4: 0.12}
 """Of a bump on the parameters, with their chances."""
+PLATEAUS = {0.13: 0.05, 0.24: 0.05}
 RIDGE_WIDTH = 0.2
 RIDGES = 0.3
 LIKENESS_WIDTHS = {0.18: 0.5, 0.35: 0.5}

@@ -65,7 +65,9 @@ class _Clock:
 def on_parameters(history: History, bumps: Bumps, horizon: float) -> Mixture:
     """Surfaces that are a sum of bumps of one shape, with random heights."""
     clock, families = _Clock.of(history, horizon), []
-    for chance, heights in zip(bumps.chances, bumps.heights, strict=True):
+    for chance, heights in zip(
+        bumps.chances[bumps.rounded], bumps.heights[bumps.rounded], strict=True
+    ):
         features = heights / np.linalg.norm(heights, axis=0)
         whitened = history.noise.whiten(features)
         precisions, turn = np.linalg.eigh(whitened @ whitened.T)
