@@ -3,6 +3,7 @@
 from foldwise.backtest.broker import Broker
 from foldwise.backtest.configurations import Configurations
 from foldwise.backtest.execution import Execution
+from foldwise.backtest.loading import load_strategy
 from foldwise.backtest.market import Market
 from foldwise.backtest.positions import checked_positions
 from foldwise.backtest.prices import Prices
@@ -18,5 +19,6 @@ __all__ = [
     "Recipe",
     "checked_positions",
     "expand_grid",
+    "load_strategy",
     "sweep",
 ]

@@ -1,13 +1,13 @@
 """Trade a sequence of picks from a sweep, with the costs of switching between them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import Any
 
 import numpy as np
 
 from foldwise.arrays import Floats, Ints
+from foldwise.backtest.lean import Lean
 from foldwise.backtest.runners import Runner
 from foldwise.data.trials import Followed
 
@@ -15,11 +15,13 @@ _MOST_CELLS_REMEMBERED = 8_000_000
 
 
 @dataclass(frozen=True, eq=False)
-class SweptBook:
+class SweptBook(Lean):
     """The positions behind a sweep whose table begins at bar ``start`` of the prices."""
 
     runner: Runner
     start: int
+    kept: Mapping[int, Floats]
+    """The positions of any columns that need not be run again."""
 
     def follow(self, picks: Ints) -> Followed:
         """The pick for bar t places the order on bar t - 1, so a delay holds up a switch too."""
@@ -33,11 +35,10 @@ class SweptBook:
                 orders[:, bars] = self._positions(column)[:, bars]
         return broker.follow(orders, self.start)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return SweptBook, (self.runner, self.start)
-
     @cached_property
     def _positions(self) -> Callable[[int], Floats]:
         """Every path and window design asks for much the same picks, and a strategy may be slow."""
+        if self.kept:
+            return self.kept.__getitem__
         room = max(_MOST_CELLS_REMEMBERED // self.runner.broker.market.close.size, 1)
         return lru_cache(room)(self.runner.positions)

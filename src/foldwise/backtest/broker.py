@@ -16,6 +16,7 @@ import numpy as np
 
 from foldwise.arrays import Floats, Ints
 from foldwise.backtest.execution import Execution, per_asset
+from foldwise.backtest.lean import Lean
 from foldwise.backtest.market import Market
 from foldwise.backtest.sizing import volatility_scale
 from foldwise.compiled import kernel
@@ -24,7 +25,7 @@ from foldwise.errors import InputError
 
 
 @dataclass(frozen=True, eq=False)
-class Broker:
+class Broker(Lean):
     """One market, traded under one set of options.
 
     >>> import pandas as pd
@@ -66,35 +67,38 @@ class Broker:
         """The first bar that positions can earn, if the first is decided on bar ``ready``."""
         if self.execution.target_volatility is not None:
             ready = max(ready, self.execution.volatility_window)
+        if self.market.members is not None:
+            ready = max(ready, int(self.market.members.any(axis=0).argmax()))
         return ready + 1 + self.execution.delay
 
     def earn(self, positions: Floats, start: int = 0, out: Floats | None = None) -> Floats:
         """Net returns from bar ``start`` on, a row for each in a stack of position arrays."""
-        if out is None:
-            out = np.empty((len(positions), self.market.n_bars - start))
-        held, lag = self._filled(self._sized(positions))
-        _earn(held, lag, *self._moves, *self._rates, start, out)
-        return out
+        return self._net(*self._filled(self._sized(positions)), start, out)
 
     def follow(self, positions: Floats, start: int = 0) -> Followed:
         """What came of one array of positions, on each bar from ``start`` on."""
         orders = self._sized(np.ascontiguousarray(positions, dtype=np.float64)[None])
-        unsized = replace(self.execution, target_volatility=None)
-        prompt = self if self.execution.target_volatility is None else self._under(unsized)
         filled, lag = self._filled(orders)
         held = np.zeros(orders.shape[1:])
         held[:, lag:] = np.nan_to_num(filled[0, :, : max(self.market.n_bars - lag, 0)])
         traded = np.abs(np.diff(held, prepend=0.0))[:, start:]
         return Followed(
-            returns=prompt.earn(orders, start)[0],
-            delayed=self._under(replace(unsized, delay=unsized.delay + 1)).earn(orders, start)[0],
+            returns=self._net(filled, lag, start)[0],
+            delayed=self._net(*self._slower._filled(orders), start)[0],
             traded=traded.sum(axis=0),
-            costs=self._rates[0] @ traded,
+            costs=np.einsum("a,at->t", self._rates[0], traded),
             exposure=np.abs(held[:, start:]).sum(axis=0),
         )
 
-    def _under(self, execution: Execution) -> "Broker":
-        return Broker(self.market, execution, self.periods_per_year)
+    def _net(self, held: Floats, lag: int, start: int, out: Floats | None = None) -> Floats:
+        if out is None:
+            out = np.empty((len(held), self.market.n_bars - start))
+        _earn(held, lag, *self._moves, *self._rates, int(start), out)
+        return out
+
+    @cached_property
+    def _slower(self) -> "Broker":
+        return replace(self, execution=replace(self.execution, delay=self.execution.delay + 1))
 
     def _sized(self, positions: Floats) -> Floats:
         """Positions scaled to the volatility target, if there is one."""
@@ -103,8 +107,16 @@ class Broker:
         market = self.market
         if market.n_assets == 1:
             return positions * self._lone_asset_scale
-        standing = _gather(positions, np.where(market.available, market.latest, -1))
-        return positions * np.array([self._scale(weights) for weights in standing])[:, None]
+        standing = _gather(positions, self._sizable_bars)
+        return standing * np.array([self._scale(weights) for weights in standing])[:, None]
+
+    @cached_property
+    def _sizable_bars(self) -> Ints:
+        """The bar of each asset's standing order, or -1 until its volatility can be measured."""
+        market = self.market
+        age = np.arange(market.n_bars) - market.priced.argmax(axis=1)[:, None]
+        sizable = market.available & (age >= self.execution.volatility_window)
+        return np.where(sizable, market.latest, -1)
 
     @cached_property
     def _lone_asset_scale(self) -> Floats:

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from foldwise.arrays import Bools, Ints
+from foldwise.backtest.lean import Lean
 from foldwise.data.frames import counted
 from foldwise.errors import InputError
 
@@ -19,7 +20,7 @@ _ABSENT = -1
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Configurations(Sequence[dict[str, Any]]):
+class Configurations(Lean, Sequence[dict[str, Any]]):
     """A sequence of distinct parameter dicts.
 
     >>> list(Configurations.of({"fast": [5, 10], "slow": 50}))
@@ -137,7 +138,8 @@ def _check_size(count: int) -> None:
 def _distinct(given: Sequence[Any]) -> tuple[tuple[Any, ...], list[int]]:
     """The distinct values in Python's own types, and each given value's place among them."""
     places: dict[Hashable, int] = {}
-    distinct, codes = [], []
+    distinct: list[Any] = []
+    codes = []
     for value in given:
         code = places.setdefault(value if type(value) is int else _key(value), len(distinct))
         if code == len(distinct):

@@ -1,7 +1,7 @@
 """The user's options for how positions are filled, charged and sized."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -40,6 +40,15 @@ class Execution:
                 f"target_volatility is a fraction a year, so {target:g} means {target:.0%}. "
                 f"For {target:g}%, pass {target / 100:g}."
             )
+
+    def changed(self) -> dict[str, Any]:
+        """The options that are not at their defaults."""
+        options = ((f.name, getattr(self, f.name), f.default) for f in fields(self))
+        return {
+            name: value
+            for name, value, default in options
+            if isinstance(value, pd.Series | np.ndarray) or value != default
+        }
 
 
 def per_asset(name: str, rate: Rate, assets: pd.Index) -> Floats:

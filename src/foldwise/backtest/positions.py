@@ -58,7 +58,7 @@ def _as_table(output: Any, what: str) -> Any:
     if isinstance(output, list | pd.Index | pd.api.extensions.ExtensionArray):
         output = pd.DataFrame(output).to_numpy()
     if isinstance(output, np.ma.MaskedArray):
-        output = output.astype(np.float64).filled(np.nan)
+        output = np.ma.filled(output.astype(np.float64), np.nan)
     if isinstance(output, np.ndarray) and output.ndim in (1, 2):
         return output
     if not hasattr(output, "__len__") or isinstance(output, str | tuple | np.ndarray):
@@ -78,9 +78,9 @@ def _check_bars(table: Any, index: pd.Index, what: str) -> None:
     if isinstance(table, np.ndarray) or table.index.equals(index):
         return
     labels = table.index
-    if labels.dtype.kind in "iu" and labels.is_monotonic_increasing:
-        if index.dtype.kind not in "iu" or labels.equals(pd.RangeIndex(len(index))):
-            return  # Row numbers, from a table that kept its dates in a column or had none.
+    numbered = labels.dtype.kind in "iu" and index.dtype.kind not in "iu"
+    if labels.equals(pd.RangeIndex(len(index))) or (numbered and labels.is_monotonic_increasing):
+        return  # Row numbers, from a table that kept its dates in a column or had none.
     dates = as_dates(labels)
     pairs = zip(labels if dates is None else dates, index, strict=True)
     for bar, (found, expected) in enumerate(pairs):

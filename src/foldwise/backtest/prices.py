@@ -41,7 +41,8 @@ class Prices:
             rows = np.flatnonzero(used) if rows is None else rows[used]
             market = Market.of(ordered[used])
             notes.append(f"Dropped {counted(int((~used).sum()), 'row')} with no price.")
-        given = _copy(prices if rows is None else _take(prices, rows))
+        dated = isinstance(frame.index, pd.DatetimeIndex)
+        given = _copy(prices if rows is None else _take(prices, rows, renumber=dated))
         if isinstance(given, pd.DataFrame | pd.Series):
             # pandas copies the attributes in every operation, which would slow the strategy.
             given.attrs.pop(NOTES, None)
@@ -71,12 +72,15 @@ def _copy(table: Any) -> Any:
     return table.clone() if hasattr(table, "clone") else table
 
 
-def _take(table: Any, rows: Ints) -> Any:
+def _take(table: Any, rows: Ints, *, renumber: bool = False) -> Any:
+    """Some rows of a table. ``renumber`` is for one whose dates are a column, not its index."""
     if isinstance(table, dict):
         table = pd.DataFrame(table)
     if isinstance(table, pd.DataFrame | pd.Series):
         taken = table.iloc[rows]
-        return taken.reset_index(drop=True) if isinstance(table.index, pd.RangeIndex) else taken
+        return (
+            taken.reset_index(drop=True) if renumber and table.index.dtype.kind in "iu" else taken
+        )
     if isinstance(table, np.ndarray):
         return table[rows]
     if isinstance(table, list | tuple):

@@ -3,22 +3,28 @@
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
+
+import pandas as pd
 
 from foldwise.arrays import Floats
 from foldwise.backtest.builtin import BuiltIn
 from foldwise.backtest.configurations import Configurations, describe
 from foldwise.backtest.execution import Execution
+from foldwise.backtest.lean import Lean
 from foldwise.backtest.positions import checked_positions
 from foldwise.backtest.prices import Prices
 from foldwise.backtest.universe import membership
+from foldwise.data.grid import Grid
 from foldwise.errors import InputError, check_choice
+from foldwise.ledger import Attempt
 
 OUTPUTS = ("positions", "returns")
 
 
 @dataclass(frozen=True, eq=False)
-class Recipe:
+class Recipe(Lean):
     """A sweep's checked inputs. Making one runs nothing."""
 
     prices: Prices
@@ -39,17 +45,35 @@ class Recipe:
         universe: Any = None,
     ) -> "Recipe":
         check_choice("output", output, OUTPUTS)
+        execution = execution or Execution()
+        if output == "returns":
+            _refuse_unusable_options(execution, universe)
         checked, configurations = Prices.of(prices), expand_grid(strategy, grid)
         if universe is not None:
             members, notes = membership(universe, checked.market)
             market = replace(checked.market, members=members)
             checked = replace(checked, market=market, notes=(*checked.notes, *notes))
-        return cls(checked, strategy, configurations, execution or Execution(), output)
+        return cls(checked, strategy, configurations, execution, output)
 
     @property
     def name(self) -> str:
         """The strategy's name."""
         return _name(self.strategy)
+
+    @cached_property
+    def grid(self) -> Grid:
+        return Grid(self.configurations.labels)
+
+    @cached_property
+    def attempt(self) -> Attempt:
+        """What a ledger records. Other costs do not make another strategy, but other fills do."""
+        market = self.prices.market
+        settings = self.execution.changed()
+        settings = {name: value for name, value in settings.items() if not name.endswith("_bps")}
+        if market.members is not None:
+            settings["universe"] = True
+        closes = pd.DataFrame(market.close.T, market.index, market.assets, copy=False)
+        return Attempt(closes, self.strategy, self.grid, settings)
 
     def call(self, params: Mapping[str, Any], prices: Any = None) -> Floats:
         """The strategy's checked output, with a row per asset and a column per bar.
@@ -92,6 +116,17 @@ def expand_grid(strategy: Callable[..., Any], grid: Any = None) -> Configuration
     configurations = Configurations.of(grid)
     _check_names(strategy, configurations.names)
     return strategy.usable(configurations) if isinstance(strategy, BuiltIn) else configurations
+
+
+def _refuse_unusable_options(execution: Execution, universe: Any) -> None:
+    unusable = [*execution.changed(), *(() if universe is None else ["universe"])]
+    if isinstance(execution.cost_bps, int | float) and execution.cost_bps == 0:
+        unusable.remove("cost_bps")
+    if unusable:
+        raise InputError(
+            f"With output='returns' the positions are unknown, so {', '.join(unusable)} cannot be "
+            "applied. Apply that inside the function, or have it return positions."
+        )
 
 
 def _name(strategy: Callable[..., Any]) -> str:

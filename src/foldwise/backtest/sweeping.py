@@ -1,17 +1,25 @@
 """Run a strategy over a grid of parameters."""
 
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Iterator
 from typing import Any
 
+import numpy as np
+
 from foldwise.backtest.book import SweptBook
+from foldwise.backtest.cache import ChunkCache
 from foldwise.backtest.execution import Execution, Rate
+from foldwise.backtest.market import Market
 from foldwise.backtest.recipe import Recipe
-from foldwise.backtest.runners import Runner
+from foldwise.backtest.runners import Runner, Survey
 from foldwise.backtest.sources import make_source
 from foldwise.data import calendar
-from foldwise.data.grid import Grid
+from foldwise.data.frames import counted
 from foldwise.data.trials import Trials
 from foldwise.jobs import Workers
+from foldwise.ledger import record
+
+_SUSPECT_POSITION = 10
 
 
 def sweep(
@@ -29,10 +37,53 @@ def sweep(
     universe: Any = None,
     output: str = "positions",
     periods_per_year: float | None = None,
+    ledger: str | os.PathLike[str] | None = None,
     n_jobs: int | None = None,
     scheduler: Any = None,
+    cache: str | os.PathLike[str] | None = None,
 ) -> Trials:
-    """The net returns of ``strategy(prices, **params)`` for each configuration in ``grid``."""
+    """The net returns of ``strategy(prices, **params)`` for each configuration in ``grid``.
+
+    The strategy gets a copy of the prices, in date order, and gives a position for each bar: a
+    fraction of capital, decided from data up to that bar and filled after it. A missing position
+    means "not ready". The table starts at the first bar that every configuration can earn. One
+    that is too large for memory is made again, chunk by chunk, whenever it is read.
+
+    >>> import pandas as pd
+    >>> closes = pd.Series([100, 110, 99, 108.9], pd.bdate_range("2024-01-01", periods=4))
+    >>> def follow(prices, lag):
+    ...     return np.sign(prices.diff(lag))
+    >>> sweep(closes, follow, {"lag": [1]}, cost_bps=10).returns[1].round(4).tolist()
+    [-0.101, -0.102]
+
+    Parameters
+    ----------
+    prices
+        Closes with a column for each asset, or fields such as "open" and "close".
+    grid
+        A dict of lists, or a list of dicts. By default, a built-in strategy's own grid.
+    cost_bps, borrow_bps
+        Basis points per unit of position changed, and a year per unit short. Each is one number,
+        or a dict with one for each asset.
+    fill
+        "open" fills at the next open, the default where there are opens. "close" fills at the
+        close that decided the position.
+    delay
+        Further bars between a decision and its fill.
+    target_volatility, volatility_window, max_leverage
+        Scale a full position to this annual volatility, as measured over the last
+        ``volatility_window`` bars, by a factor of at most ``max_leverage``.
+    universe
+        True or false for each date and asset. An asset is held only while it is a member.
+    output
+        "returns" for a function that gives its own net return on each bar.
+    ledger
+        A file in which to record the data and the grid before anything is run.
+    n_jobs, scheduler
+        Local cores (-1 for all), or a Dask scheduler's address or client.
+    cache
+        A folder for finished chunks, from which a sweep that was killed resumes.
+    """
     execution = Execution(
         cost_bps=cost_bps,
         borrow_bps=borrow_bps,
@@ -47,16 +98,42 @@ def sweep(
         prices, strategy, grid, execution=execution, output=output, universe=universe
     )
     index = recipe.prices.market.index
-    bars_a_year = calendar.periods_per_year(index, periods_per_year)
-    runner = Runner.of(recipe, bars_a_year)
-    source, survey = make_source(runner, workers, None)
+    runner = Runner.of(recipe, calendar.periods_per_year(index, periods_per_year))
+    chunks = None if cache is None else ChunkCache.at(cache)
+    if ledger is not None:
+        record(ledger, recipe.attempt)
+    source, survey = make_source(runner, workers, chunks)
     return Trials(
         index=index[survey.start :],
-        grid=Grid(recipe.configurations.labels),
-        periods_per_year=bars_a_year,
-        notes=(*recipe.prices.notes, *recipe.configurations.notes),
+        grid=recipe.grid,
+        periods_per_year=runner.broker.periods_per_year,
+        notes=(*recipe.prices.notes, *recipe.configurations.notes, *_notes(recipe, survey)),
         source=source,
-        book=SweptBook(runner, survey.start) if output == "positions" else None,
+        book=SweptBook(runner, survey.start, survey.positions) if output == "positions" else None,
         buy_and_hold=runner.broker.buy_and_hold[survey.start :],
         recipe=recipe,
     )
+
+
+def _notes(recipe: Recipe, survey: Survey) -> Iterator[str]:
+    if recipe.output == "returns":
+        yield "The function gave its own returns, so its fills are unseen and no costs were added."
+    elif delisted := _delisted(recipe.prices.market):
+        yield (
+            f"The prices of {counted(delisted, 'asset')} end early. Each was closed at its last "
+            "price, so a loss on delisting counts only if that price shows it."
+        )
+    if survey.lapsed:
+        yield (
+            f"In {counted(survey.lapsed, 'configuration')}, {recipe.output} go missing again after "
+            "they are ready. Those bars count as flat."
+        )
+    if survey.largest > _SUSPECT_POSITION:
+        yield (
+            f"Positions reach {survey.largest:,.0f} times capital. They are fractions of capital, "
+            "not numbers of shares or contracts."
+        )
+
+
+def _delisted(market: Market) -> int:
+    return int(np.sum(market.priced.any(axis=1) & ~market.priced[:, -1]))

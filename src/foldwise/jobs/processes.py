@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from typing import Any
 
-from joblib.externals.loky import ProcessPoolExecutor
+from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
 
+from foldwise.errors import InputError
 from foldwise.jobs.parcel import Parcel
 from foldwise.parallel import core_count
 
@@ -17,7 +18,7 @@ _parcel: Parcel
 
 
 def process_map(work: Callable[[Any], Any], tasks: Sequence[Any], cores: int) -> Iterator[Any]:
-    """Yield ``work(task)`` in order. The pool lives for one call and needs no ``__main__`` guard."""
+    """Yield ``work(task)`` in order. The pool lasts one call, and needs no ``__main__`` guard."""
     limits = dict.fromkeys(_THREAD_LIMITS, str(max(core_count() // cores, 1)))
     pool = ProcessPoolExecutor(cores, initializer=_receive, initargs=(Parcel.of(work),), env=limits)
     running: deque[Future[Any]] = deque()
@@ -28,6 +29,11 @@ def process_map(work: Callable[[Any], Any], tasks: Sequence[Any], cores: int) ->
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()
+    except BrokenProcessPool as error:
+        raise InputError(
+            "A worker process died, by crashing or by running out of memory. Use fewer jobs, or "
+            "one to see the cause."
+        ) from error
     finally:
         pool.shutdown(kill_workers=True)
 

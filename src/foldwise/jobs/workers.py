@@ -1,7 +1,7 @@
 """Where tasks run, and the one way to run them."""
 
 import sys
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
@@ -49,7 +49,7 @@ class Workers:
         *,
         label: str,
         threaded: bool = False,
-    ) -> Iterator[Outcome]:
+    ) -> Generator[Outcome, None, None]:
         """Yield ``function(shared, task)`` for each task in order, as progress named ``label``.
 
         ``function`` and ``shared`` travel once to each worker, and may be lambdas or closures.
@@ -58,6 +58,11 @@ class Workers:
         """
         with closing(self._run(partial(function, shared), tasks, threaded)) as outcomes:
             yield from track(outcomes, label, len(tasks))
+
+    def cores(self, *, threaded: bool) -> int:
+        """The number of local cores to use."""
+        every_core = self.n_jobs == -1 or (self.n_jobs is None and threaded)
+        return core_count() if every_core else self.n_jobs or 1
 
     @property
     def cluster(self) -> Any:
@@ -71,8 +76,7 @@ class Workers:
     def _run(
         self, work: Callable[[Task], Outcome], tasks: Sequence[Task], threaded: bool
     ) -> Generator[Outcome, None, None]:
-        every_core = self.n_jobs == -1 or (self.n_jobs is None and threaded)
-        cores = min(core_count() if every_core else self.n_jobs or 1, len(tasks))
+        cores = min(self.cores(threaded=threaded), len(tasks))
         if tasks and (cluster := self.cluster) is not None:
             from foldwise.jobs.cluster import cluster_map
 
