@@ -87,7 +87,7 @@ def warm_up_filled_backward(p, window):
 
 @leaking()
 def weekly_close_filled_backward(p):
-    friday = p.close.where(p.index.dayofweek == 4).bfill()
+    friday = p.close.where(p.index.day_of_week == 4).bfill()
     return np.sign(friday - p.close)
 
 

@@ -1,0 +1,5 @@
+"""Cross-validate a strategy that is given as two callbacks: one fits, and one trades."""
+
+from foldwise.callbacks.walking import walk_forward
+
+__all__ = ["walk_forward"]
