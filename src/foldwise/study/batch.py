@@ -56,7 +56,8 @@ class Experiment:
         """Whether the rule needs nothing but moments, and so not even the order of the bars."""
         return type(self.rule) is Rule
 
-    def __call__(self, batch: Batch) -> Outcome:
+    def run(self, batch: Batch) -> Outcome:
+        """Draw and score the batch's runs."""
         settings, waiting = [], _Waiting(len(batch.runs) * len(self.procedures))
         cell = () if batch.cell is None else (batch.cell,)
         for run in batch.runs:

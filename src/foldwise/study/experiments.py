@@ -1,14 +1,16 @@
 """The two experiments: every procedure on the same histories, and a sweep of train lengths."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from foldwise.engine.schemes.base import Scheme, check_scheme
 from foldwise.errors import InputError, check_choice, check_count
-from foldwise.parallel import thread_map
-from foldwise.progress import track
+from foldwise.jobs import Workers
+from foldwise.parallel import core_count
 from foldwise.results import nullable
 from foldwise.selection import Select, as_rule
 from foldwise.study.batch import SWEEP_TRAINS, Batch, Experiment
@@ -26,6 +28,8 @@ CUSTOM = "custom"
 _SWEEP_SEED_OFFSET = 202
 """The paper's sweep has seed 303."""
 _BATCH, _SLOW_RULE_BATCH = 1_000, 20
+_MOST_THREADS = 2
+"""Nearly half of a run holds the GIL, so more cores than this need processes."""
 
 
 def main_runs(
@@ -37,6 +41,7 @@ def main_runs(
     scheme: Scheme | None = None,
     select: Select = "sharpe",
     n_jobs: int | None = None,
+    scheduler: Any = None,
 ) -> pd.DataFrame:
     """A row for each run and procedure, on the histories that ``world.histories`` gives."""
     world = as_world(world)
@@ -45,7 +50,7 @@ def main_runs(
     seed = check_count("seed", seed, least=0)
     experiment = Experiment(world, regimes_of(world, regimes), procedures, as_rule(select), seed)
     batches = _batches(experiment, check_count("runs", runs, most=MOST_RUNS), None)
-    return _table(experiment, batches, "Main runs", n_jobs)
+    return _table(experiment, batches, "Main runs", Workers(n_jobs, scheduler))
 
 
 def window_runs(
@@ -56,6 +61,7 @@ def window_runs(
     regimes: str | Sequence[str] | None = None,
     select: Select = "sharpe",
     n_jobs: int | None = None,
+    scheduler: Any = None,
 ) -> pd.DataFrame:
     """A row for each of ``runs`` rolling walk-forwards at each train length."""
     world, seed = as_world(world), check_count("seed", seed, least=0) + _SWEEP_SEED_OFFSET
@@ -63,7 +69,8 @@ def window_runs(
     runs = check_count("sweep_runs", runs, most=MOST_RUNS)
     cells = range(len(SWEEP_TRAINS))
     batches = [batch for cell in cells for batch in _batches(experiment, runs, cell)]
-    return _table(experiment, batches, "Window sweep", n_jobs).drop(columns="holdout")
+    table = _table(experiment, batches, "Window sweep", Workers(n_jobs, scheduler))
+    return table.drop(columns="holdout")
 
 
 def regimes_of(world: World, regimes: str | Sequence[str] | None) -> tuple[str, ...]:
@@ -80,9 +87,12 @@ def _batches(experiment: Experiment, runs: int, cell: int | None) -> list[Batch]
 
 
 def _table(
-    experiment: Experiment, batches: Sequence[Batch], task: str, n_jobs: int | None
+    experiment: Experiment, batches: Sequence[Batch], task: str, workers: Workers
 ) -> pd.DataFrame:
-    outcomes = list(track(thread_map(experiment, batches, threads=n_jobs), task, len(batches)))
+    if workers.n_jobs is None and experiment.by_sharpe:
+        workers = replace(workers, n_jobs=min(core_count(), _MOST_THREADS))
+    threaded = experiment.by_sharpe and workers.n_jobs == _MOST_THREADS
+    outcomes = list(workers.map(Experiment.run, experiment, batches, label=task, threaded=threaded))
     settings = pd.concat([outcome.settings for outcome in outcomes], ignore_index=True)
     names = [procedure.name for procedure in experiment.procedures]
     table = settings.take(settings.index.repeat(len(names))).reset_index(drop=True)

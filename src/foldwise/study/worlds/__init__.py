@@ -6,6 +6,7 @@ from types import MappingProxyType
 from foldwise.errors import check_choice
 from foldwise.study.worlds.base import NULL, History, World
 from foldwise.study.worlds.bump import Bump
+from foldwise.study.worlds.trend import TrendGrid
 from foldwise.study.worlds.variants import (
     Autocorrelated,
     Fading,
@@ -27,6 +28,7 @@ WORLDS: Mapping[str, World] = MappingProxyType(
         "sharp": Bump(width=(0.02, 0.08)),
         "fading": Fading(),
         "peaks": Peaks(),
+        "trend-grid": TrendGrid(),
         "overlapping": Overlapping(),
     }
 )
