@@ -55,7 +55,7 @@ class Arranged:
 def find_stack(table: Table, values: Sequence[Column]) -> Stack:
     """The columns, other than ``values``, that tell apart the rows of one date."""
     rows = len(table.index)
-    others = [c for c in table.columns if c not in values and c.sample][:_MOST_KEYS]
+    others = [c for c in table.columns if c not in values and not c.is_empty][:_MOST_KEYS]
     if not others or table.index.is_unique:
         return Stack.by((), rows)
     dates = pd.factorize(table.index)[0]

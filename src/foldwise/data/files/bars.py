@@ -10,7 +10,7 @@ from foldwise.data.files import names
 from foldwise.data.files.arrange import find_stack
 from foldwise.data.files.columns import Column
 from foldwise.data.files.options import Question
-from foldwise.data.files.table import Table
+from foldwise.data.files.table import SMALLEST_PRICE, Table
 from foldwise.data.files.wording import listed, quoted
 
 Bar: TypeAlias = dict[str, Column]
@@ -143,7 +143,7 @@ def _bar_by_behaviour(table: Table, columns: Sequence[Column]) -> Bar | None:
 
 
 def _ohlc_places(four: Floats) -> tuple[int, int, int, int] | None:
-    four = four[:, ((four > 0) & np.isfinite(four)).all(axis=0)]
+    four = four[:, (four > SMALLEST_PRICE).all(axis=0)]
     if four.shape[1] < 2:
         return None
     highest, lowest = (
@@ -174,7 +174,7 @@ def _ohlc_places(four: Floats) -> tuple[int, int, int, int] | None:
 
 def _is_adjusted(candidate: Floats, close: Floats) -> bool:
     """An adjusted close is the close times a factor that seldom changes."""
-    both = (candidate > 0) & (close > 0) & np.isfinite(candidate) & np.isfinite(close)
+    both = (candidate > SMALLEST_PRICE) & (close > SMALLEST_PRICE)
     if both.sum() < 3:
         return False
     factor_moves = np.abs(np.diff(np.log(candidate[both] / close[both])))

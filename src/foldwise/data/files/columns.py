@@ -47,7 +47,15 @@ class Column:
         return found
 
     @cached_property
+    def is_empty(self) -> bool:
+        if pa.types.is_floating(self.cells.type):
+            return bool(self.cells.null_count == len(self.cells))
+        return not self.sample
+
+    @cached_property
     def is_numeric(self) -> bool:
+        if pa.types.is_floating(self.cells.type):
+            return not self.is_empty
         return bool(self.sample) and 2 * sum(map(is_number, self.sample)) >= len(self.sample)
 
 

@@ -1,27 +1,20 @@
 """Cut CSV, TSV and similar text into cells."""
 
-import csv
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
 from itertools import islice
-from typing import Any
 
 import charset_normalizer
-import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.csv
 
-from foldwise.arrays import Ints
-from foldwise.data.files.cells import Cells, text_column, trimmed
+from foldwise.data.files.body import count_lines, read_body, split_lines, too_many_cells
+from foldwise.data.files.cells import Cells
 from foldwise.data.files.header import read_header
-from foldwise.data.files.layout import HEAD_ROWS, Block, Row, cell, find_block, names_dates, probes
+from foldwise.data.files.layout import HEAD_ROWS, Block, Row, find_block, names_dates, probes
 from foldwise.data.files.numbers import is_number
-from foldwise.data.files.options import Question
+from foldwise.data.files.options import Question, ReadOptions
 from foldwise.data.files.sources import MAX_COLUMNS, check_shape
 from foldwise.data.files.spellings import is_date
-from foldwise.data.files.wording import on_lines, quoted
+from foldwise.data.files.wording import quoted
 from foldwise.errors import InputError
 
 # Given more candidates, the decoder takes a short Windows file with a pound sign for Japanese.
@@ -30,14 +23,14 @@ _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 _DELIMITERS = "\t;|,"
 _LINE = re.compile(rb"[^\n]*\n|[^\n]+")
 _ONE_NUMBER = re.compile(r"-?\d{1,3},\d+%?\s*")
-_HEAD_BYTES, _LEAST_HEAD_ROWS = 500_000, 60
+_HEAD_BYTES, _LEAST_HEAD_ROWS = 200_000, 40
 _MAX_LINE_BYTES = 30 * MAX_COLUMNS
 
 
-def read_text(data: bytes, encoding: str | None) -> Cells:
+def read_text(data: bytes, options: ReadOptions) -> Cells:
     """The table in a text file."""
-    data = _as_utf8(data, encoding)
-    if data.count(b"\r") and data.count(b"\r") != data.count(b"\r\n"):
+    data = _as_utf8(data, options.encoding)
+    if b"\r" in data and data.count(b"\r") != data.count(b"\r\n"):
         data = re.sub(rb"\r+\n|\r", b"\n", data)
     lines = _head_lines(data)
     delimiter = max(_DELIMITERS + " ", key=lambda mark: _fit(lines, mark))
@@ -45,13 +38,15 @@ def read_text(data: bytes, encoding: str | None) -> Cells:
         data, delimiter = re.sub(rb"(?m)^[ \t]+|[ \t]+(?=\r?$)", b"", data), "\t"
         data = re.sub(rb"[ \t]+", b"\t", data)
         lines = _head_lines(data)
-    rows, ends = _split(lines, delimiter)
+    rows, ends = split_lines(lines, delimiter)
     block = find_block(rows)
     skipped = ends[block.start - 1] if block.start else 0
     above, width = _aligned(rows, block, ends)
-    check_shape(data.count(b"\n"), width)
+    check_shape(count_lines(data), width)
     offset = sum(len(line.encode()) for line in lines[:skipped])
-    columns, numbers, notes = _read_body(data, offset, skipped + 1, delimiter, width)
+    first = rows[block.start] if block.start < len(rows) else ()
+    plain = _plain_columns(first) if delimiter != ";" and options.decimal != "comma" else []
+    columns, numbers, notes = read_body(data, offset, skipped + 1, delimiter, width, plain)
     return Cells(
         header=read_header(above, block, width, merged=False),
         block=block,
@@ -106,7 +101,9 @@ def _fit(lines: list[str], delimiter: str) -> tuple[bool, float]:
     picked = [line for line in lines if any(map(str.isdigit, line[:200]))]
     picked = picked[:: len(picked) // 30 + 1]
     edges = [line if len(line) < 600 else line[:300] + line[-300:] for line in picked]
-    rows = [edge.split() if delimiter == " " else _split([edge], delimiter)[0][0] for edge in edges]
+    rows = [
+        edge.split() if delimiter == " " else split_lines([edge], delimiter)[0][0] for edge in edges
+    ]
     rows = [filled for row in rows if (filled := list(filter(None, row)))]
     dated = sum(len(row) > 1 and any(map(is_date, row)) for row in rows)
     if delimiter == " " and any(mark in line for line in edges[-3:] for mark in _DELIMITERS):
@@ -121,28 +118,12 @@ def _fit(lines: list[str], delimiter: str) -> tuple[bool, float]:
     return 2 * dated > len(rows), score * (0.3 if delimiter == " " else 1)
 
 
-def _split(lines: Iterable[str], delimiter: str) -> tuple[list[Row], list[int]]:
-    """Rows of trimmed cells, and the number of each row's last line."""
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-    rows: list[Row] = []
-    ends = []
-    try:
-        for row in reader:
-            rows.append([trimmed(text) for text in row])
-            ends.append(reader.line_num)
-    except csv.Error as error:
-        raise InputError(
-            f"Line {ends[-1] + 1 if ends else 1} cannot be split into cells ({error}). Look for "
-            "a quotation mark that is never closed."
-        ) from error
-    return rows, ends
-
-
 def _aligned(rows: list[Row], block: Block, ends: list[int]) -> tuple[list[Row], int]:
     """The rows above the table, lined up with its columns, and the number of columns."""
     above = rows[: block.start]
     body = [row for row in rows[block.start :][:50] if any(row)] or [[""]]
     width = Counter(map(len, body)).most_common(1)[0][0]
+    width = max(width, 1 + max((block.dates or 0, *block.numbers)))
     names = next((row for row in reversed(above) if len(row) > 1 or width <= 2), None)
     if names is None or not any(names) or (block.dates is not None and sum(map(bool, names)) < 2):
         return above, width
@@ -152,99 +133,12 @@ def _aligned(rows: list[Row], block: Block, ends: list[int]) -> tuple[list[Row],
     # R leaves out the cell above the row labels.
     if len(names) == width - 1 and block.dates == 0 and not names_dates(names[0]):
         return [["", *row] if row is names else row for row in above], width
-    raise _too_many_cells(ends[block.start + overflow[0]], width, len(names))
+    raise too_many_cells(ends[block.start + overflow[0]], width, len(names))
 
 
-def _too_many_cells(line: int, found: int, expected: int) -> InputError:
-    return InputError(
-        f"Line {line} has {found} cells, where {expected} are expected. If its numbers hold "
-        "commas, put them in quotes or export the file with semicolons."
-    )
-
-
-def _read_body(
-    data: bytes, offset: int, first_line: int, delimiter: str, width: int
-) -> tuple[list[pa.ChunkedArray], Ints, tuple[str, ...]]:
-    """Every row from ``offset`` on as text, each row's line, and notes."""
-    ragged: dict[int, str] = {}
-
-    def set_aside(row: Any) -> str:
-        ragged[row.number - 1] = row.text
-        return "skip"
-
-    names = [str(position) for position in range(width)]
-    try:
-        table = pyarrow.csv.read_csv(
-            pa.BufferReader(pa.py_buffer(data)[offset:]),
-            # Rows are numbered only when one thread reads them.
-            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=1 << 26),
-            pyarrow.csv.ParseOptions(
-                delimiter=delimiter,
-                ignore_empty_lines=False,
-                newlines_in_values=b'"' in data,
-                invalid_row_handler=set_aside,
-            ),
-            pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(names, pa.string()),
-                null_values=[""],
-                strings_can_be_null=True,
-                check_utf8=False,
-            ),
-        )
-    except pa.ArrowException as error:
-        raise InputError(f"The file cannot be split into cells: {quoted(error)}.") from error
-    lines = first_line + np.arange(table.num_rows + len(ragged))
-    columns, notes = _with_ragged(table.columns, ragged, delimiter, lines)
-    if b'"' in data and data.count(b"\n", offset, len(data) - 1) >= len(lines):
-        lines = _past_line_breaks(columns, lines, delimiter)
-    return columns, lines, notes
-
-
-def _with_ragged(
-    columns: list[pa.ChunkedArray], ragged: dict[int, str], delimiter: str, lines: Ints
-) -> tuple[list[pa.ChunkedArray], tuple[str, ...]]:
-    """Put back the rows that have another number of cells, cut or padded to fit."""
-    if not ragged:
-        return columns, ()
-    width, places = len(columns), np.array(list(ragged))
-    rows = [(_split([text], delimiter)[0] or [[]])[0] for text in ragged.values()]
-    last = np.setdiff1d(np.arange(len(lines)), places, assume_unique=True).max(initial=0)
-    short = []
-    for place, row in zip(places.tolist(), rows, strict=True):
-        if len(row) != width and _looks_like_data(row):
-            if any(row[width:]) and (place <= last + 1):
-                raise _too_many_cells(lines[place], len(row), width)
-            short += [int(lines[place])] * (len(row) < width)
-    order = np.empty(len(lines), dtype=np.int64)
-    order[places] = len(lines) - len(places) + np.arange(len(places))
-    order[np.setdiff1d(np.arange(len(lines)), places)] = np.arange(len(lines) - len(places))
-    extra = (text_column([cell(row, position) for row in rows]) for position in range(width))
-    whole = [
-        pa.chunked_array([*column.chunks, *more.chunks], pa.string())
-        for column, more in zip(columns, extra, strict=True)
-    ]
-    if places.min() < len(lines) - len(places):
-        whole = [column.take(order) for column in whole]
-    note = f"Read the cells missing from the end of {on_lines(short)} as blank."
-    return whole, (note,) if short else ()
-
-
-def _looks_like_data(row: Sequence[str]) -> bool:
-    edge = [row[position] for position in probes(len(row))]
-    return any(map(is_number, edge)) and (any(map(is_date, edge)) or is_number(row[0]))
-
-
-def _past_line_breaks(columns: list[pa.ChunkedArray], lines: Ints, delimiter: str) -> Ints:
-    """Line numbers that allow for cells of several lines. One that swallowed rows is refused."""
-    breaks = np.zeros(len(lines), dtype=np.int64)
-    for column in columns:
-        inside = pc.fill_null(pc.count_substring(column, "\n"), 0).to_numpy()
-        for row in np.flatnonzero(inside):
-            swallowed = column[int(row)].as_py().split("\n", 3)[1:3]
-            if any(_looks_like_data(line.split(delimiter)) for line in swallowed):
-                raise InputError(
-                    f"Line {lines[row] + breaks[:row].sum()} opens a quotation mark that it does "
-                    "not close. Remove the mark."
-                )
-        breaks += inside
-    return lines + np.cumsum(breaks) - breaks
+def _plain_columns(row: Row) -> list[int]:
+    """The inner columns of a wide table that start with a plain number, or with a blank."""
+    if any("," in text for text in row):
+        return []
+    inner = sorted(set(range(len(row))) - set(probes(len(row))))
+    return [position for position in inner if not row[position].strip("0123456789.-+eE")]

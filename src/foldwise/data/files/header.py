@@ -27,7 +27,9 @@ def read_header(above: Sequence[Row], block: Block, width: int, *, merged: bool)
     group = _last_group(above, block.numbers)
     side = block.dates or 0
     values = [p for p in range(width) if p != side or block.dates is None]
-    rows = [row for row in group if any(cell(row, p) for p in block.numbers)]
+    # With no dates, the first column may number the rows, below the names of the levels.
+    inner = [p for p in block.numbers if p != side] or block.numbers
+    rows = [row for row in group if any(cell(row, p) for p in inner)]
     covering = [row for row in rows if _covers(row, block.numbers)]
     if not covering:
         return Header(titles=len(filled))

@@ -129,11 +129,11 @@ def _best_of(columns: list[Column]) -> list[Column]:
 
 def _unnamed_columns(table: Table, columns: Sequence[Column]) -> list[Column]:
     """Every column that could be a strategy. In a stacked table, those that are not its keys."""
-    empty = [column for column in table.columns if not column.sample]
+    empty = [column for column in table.columns if column.is_empty]
     chosen = [c for c in (*columns, *empty) if not names.is_bystander(c.name)] or list(columns)
     chosen.sort(key=lambda column: column.position)
-    keys = find_stack(table, [c for c in chosen if c.sample][-1:]).keys
-    return [column for column in chosen if column not in keys and (column.sample or not keys)]
+    keys = find_stack(table, [c for c in chosen if not c.is_empty][-1:]).keys
+    return [column for column in chosen if column not in keys and (not column.is_empty or not keys)]
 
 
 def lists_trades(table: Table) -> bool:

@@ -33,7 +33,7 @@ def load(source: sources.FileSource, options: ReadOptions) -> Cells | SavedTrial
     if sources.is_workbook(data):
         return read_workbook(sources.unpacked(data, options.sheet), options.sheet)
     if not data.startswith(parquet.MAGIC):
-        return read_text(data, options.encoding)
+        return read_text(data, options)
     with parquet.refusing_damage():
         file = pq.ParquetFile(pa.BufferReader(data))
         saved = saved_in(file)

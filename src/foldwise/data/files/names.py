@@ -10,6 +10,7 @@ def _set(text: str) -> frozenset[str]:
 
 
 _WORD = re.compile(r"[^\W\d_]+|\d+|%")
+_ACCENTS = re.compile("[\u0300-\u036f]")
 _CAMEL = re.compile(r"(?<=[a-z]{2})(?=[A-Z])")
 _JOINED = re.compile(r"\b(adj|bid|ask|mid|prev|cum|log|net)(close|open|high|low|ret|returns?)\b")
 _PROFIT_AND_LOSS = re.compile(r"\bp\W*(?:n|and)?\W*l\b|\bprofit\W*(?:and)?\W*loss\b")
@@ -76,7 +77,7 @@ def words(name: str) -> tuple[str, ...]:
     (('adj', 'close'), ('net', 'pnl'))
     """
     spaced = unicodedata.normalize("NFKD", _CAMEL.sub(" ", name[:200])).casefold()
-    plain = "".join(char for char in spaced if not unicodedata.combining(char)).replace("_", " ")
+    plain = _ACCENTS.sub("", spaced).replace("_", " ")
     return tuple(_WORD.findall(_JOINED.sub(r"\1 \2", _PROFIT_AND_LOSS.sub("pnl", plain))))
 
 
@@ -98,6 +99,7 @@ def says_cumulative(name: str) -> bool:
     return mentions(name, _CUMULATIVE)
 
 
+@lru_cache(maxsize=4096)
 def price_field(name: str) -> tuple[str, str] | None:
     """The field of a price bar that a name gives, and the rest of the name: an asset, if any.
 

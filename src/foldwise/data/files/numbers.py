@@ -76,6 +76,8 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
 
 def parse_numbers(cells: pa.ChunkedArray, mark: str) -> Numbers:
     """Read a column with the given decimal mark."""
+    if cells.type == pa.float64():
+        return Numbers(cells.to_numpy())
     if not pa.types.is_string(cells.type):
         return Numbers(_floats(cells))
     plain = cells

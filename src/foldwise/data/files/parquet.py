@@ -24,7 +24,7 @@ def refusing_damage() -> Iterator[None]:
         yield
     except InputError:
         raise
-    except (pa.ArrowException, OSError, ValueError, LookupError, TypeError) as error:
+    except (pa.ArrowException, OSError, ValueError, LookupError, TypeError, OverflowError) as error:
         raise InputError(f"The Parquet file cannot be read ({error}). Save it again.") from error
 
 
@@ -40,12 +40,13 @@ def parquet_cells(table: pa.Table) -> Cells:
         for level in range(frame.columns.nlevels)
     ]
     names = tuple(None if name is None else str(name) for name in frame.columns.names)
-    sample = zip(*(_spelled(column[:100]) for column in columns), strict=True)
-    block = find_block([levels[0], *sample])
-    numbers = tuple(p for p in probes(len(columns)) if p in block.numbers)
+    edges = probes(len(columns))
+    sample = zip(*(_spelled(columns[position][:100]) for position in edges), strict=True)
+    block = find_block([[levels[0][position] for position in edges], *sample])
+    dates = None if block.dates is None else edges[block.dates]
     return Cells(
         header=Header(tuple(levels), names),
-        block=Block(0, block.dates, numbers),
+        block=Block(0, dates, tuple(edges[place] for place in block.numbers)),
         columns=columns,
         lines=np.arange(1, len(frame) + 1),
     )
@@ -54,7 +55,7 @@ def parquet_cells(table: pa.Table) -> Cells:
 def _arrow(values: Any) -> pa.ChunkedArray:
     if isinstance(values.dtype, pd.PeriodDtype):
         values = pd.PeriodIndex(values).to_timestamp()
-    column = pa.table([pa.array(values, from_pandas=True)], names=[""]).column(0)
+    column = pa.chunked_array(pa.array(values, from_pandas=True))
     kind = column.type
     if pa.types.is_floating(kind) or pa.types.is_integer(kind) or pa.types.is_timestamp(kind):
         return column

@@ -14,7 +14,7 @@ from foldwise.data.files.columns import Column, find_columns
 from foldwise.data.files.options import Question
 from foldwise.data.files.reading import Reading
 from foldwise.data.files.splits import find_jumps
-from foldwise.data.files.table import Table
+from foldwise.data.files.table import SMALLEST_PRICE, Table
 from foldwise.data.files.wording import listed, on_lines, quoted
 from foldwise.data.frames import counted
 
@@ -118,12 +118,12 @@ def _bar_values(table: Table, bar: Bar, notes: list[str]) -> Floats:
 
 
 def _positive(values: Floats) -> Floats:
-    return np.where(values > 0, values, np.nan)
+    return np.where(values > SMALLEST_PRICE, values, np.nan)
 
 
 def _closes(table: Table, column: Column) -> Floats:
     numbers = table.numbers(column)
-    bad = np.flatnonzero(numbers.values <= 0)
+    bad = np.flatnonzero(numbers.values <= SMALLEST_PRICE)
     if numbers.percent is not None and table.options.kind is None:
         raise Question(
             f"{quoted(column.name)} holds percentages, where prices are needed. Choose another "
@@ -217,4 +217,6 @@ def _frame(
     if len(assets) > 1:
         labels = pd.MultiIndex.from_product([labels, assets], names=["field", "asset"])
     values = cube if len(fields) == len(FIELDS) else cube[fields]
-    return pd.DataFrame(values.reshape(len(labels), -1).T, index=index, columns=labels, copy=False)
+    return pd.DataFrame(
+        values.reshape(len(labels), len(index)).T, index=index, columns=labels, copy=False
+    )

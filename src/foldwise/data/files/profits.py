@@ -86,7 +86,7 @@ def refuse_unlabelled_trades(table: Table, stack: Stack) -> None:
 
 def profits_only(table: Table) -> Table:
     """Without transfers of cash, and without entry rows that repeat their exit's profit."""
-    for position in [c.position for c in table.columns if c.sample and not c.is_numeric]:
+    for position in [c.position for c in table.columns if not c.is_empty and not c.is_numeric]:
         column = next(c for c in table.columns if c.position == position)
         text = column.cells.to_pandas().astype("str").str.strip().str.lower()
         entries, exits = (text.str.startswith(word).to_numpy(bool) for word in ("entry", "exit"))

@@ -3,12 +3,14 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
 from foldwise.data.files.columns import Column
 from foldwise.data.files.table import Table
 from foldwise.data.files.wording import listed
 from foldwise.data.frames import NOTES
+from foldwise.errors import InputError
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,8 +31,12 @@ class Reading:
         notes: Iterable[str],
     ) -> "Reading":
         """Attach the notes, with one that names the columns of numbers that went unused."""
+        if np.isnan(frame.to_numpy()).all():
+            raise InputError("The file has too few figures to give one bar. Give more history.")
         taken = set(used)
-        unused = [column.name for column in table.columns if column not in taken and column.sample]
+        unused = [
+            column.name for column in table.columns if column not in taken and not column.is_empty
+        ]
         left_out = [f"Did not use the column{'s' * (len(unused) > 1)} {listed(unused)}."]
         frame.attrs[NOTES] = (*table.notes, *notes, *left_out[: len(unused)])
         return cls(frame, kind, tuple(column.name for column in used))

@@ -17,7 +17,7 @@ from foldwise.data.files.kinds import choose_returns, lists_trades
 from foldwise.data.files.labels import labels_from, literal
 from foldwise.data.files.options import Question
 from foldwise.data.files.reading import Reading
-from foldwise.data.files.table import Table
+from foldwise.data.files.table import SMALLEST_PRICE, Table
 from foldwise.data.files.wording import listed, quoted
 from foldwise.errors import InputError
 
@@ -169,9 +169,11 @@ def _question_units(figures: Figures, kind: str | None, marks: NDArray[np.str_])
 def too_large_for_fractions(values: Floats) -> Bools:
     """The sizes above 0.1 in each series, a row here, where they are most of the bars that move."""
     large = (values > 0.1) | (values < -0.1)
-    moving = np.count_nonzero((values > 0) | (values < 0), axis=1)
-    enough = (np.count_nonzero(~np.isnan(values), axis=1) >= _ENOUGH_BARS) & (moving >= 5)
-    return large & (enough & (2 * np.count_nonzero(large, axis=1) > moving))[:, None]
+    for row in np.flatnonzero(large.any(axis=1)):
+        known = values[row][~np.isnan(values[row])]
+        moving = np.count_nonzero(known)
+        large[row] &= len(known) >= _ENOUGH_BARS and 5 <= moving < 2 * large[row].sum()
+    return large
 
 
 def _too_calm(figures: Figures) -> bool:
@@ -199,7 +201,7 @@ def _from_logs(figures: Figures) -> tuple[pd.DataFrame, list[str]]:
 
 
 def _from_equity(figures: Figures) -> tuple[pd.DataFrame, list[str]]:
-    if (ruined := figures.values <= 0).any():
+    if (ruined := figures.values <= SMALLEST_PRICE).any():
         raise Question(
             f"{figures.place(ruined)}, and a price or an account's value must be above zero. If "
             'these are returns, give kind="fraction" or kind="percent".',

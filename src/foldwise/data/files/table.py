@@ -24,6 +24,10 @@ from foldwise.data.files.wording import quoted
 from foldwise.data.frames import counted
 from foldwise.errors import InputError
 
+_LARGEST = 1e30
+SMALLEST_PRICE = 1 / _LARGEST
+"""A price below this counts as zero, so that no ratio of two prices overflows."""
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Table:
@@ -48,15 +52,16 @@ class Table:
     @cached_property
     def _proven_mark(self) -> str | None:
         edges = [self.numeric[position] for position in probes(len(self.numeric))]
-        return decimal_mark(text for column in edges for text in column.sample)
+        return decimal_mark(text for column in edges for text in column.sample[: 300 // len(edges)])
 
     def numbers(self, column: Column) -> Numbers:
         """A column's values. Text, infinity and a doubtful decimal mark are refused by line."""
-        mark = self.options.decimal or self._proven_mark
+        is_text = pa.types.is_string(column.cells.type)
+        mark = self.options.decimal or (self._proven_mark if is_text else "point")
         found = parse_numbers(column.cells, mark or "point")
         if self.options.decimal is None and (mark is None or found.unread is not None):
             found = self._with_either_mark(column, found, mark)
-        bad = np.isinf(found.values) if found.unread is None else found.unread
+        bad = _out_of_range(found.values) if found.unread is None else found.unread
         if bad.any():
             row = int(bad.argmax())
             raise InputError(
@@ -70,7 +75,7 @@ class Table:
         """Values that no result rests on, where text and infinity are merely blank."""
         cells, mark = column.cells[:rows], self.options.decimal or self._proven_mark
         values = parse_numbers(cells, decimal_mark(column.sample) or mark or "point").values
-        return np.where(np.isinf(values), np.nan, values)
+        return np.where(_out_of_range(values), np.nan, values)
 
     def take(self, rows: Bools, note: str) -> "Table":
         """The table with only some of its rows."""
@@ -82,15 +87,13 @@ class Table:
 
     def _with_either_mark(self, column: Column, found: Numbers, mark: str | None) -> Numbers:
         """The reading that the column's own cells allow, where the other columns do not decide."""
-        if not pa.types.is_string(column.cells.type):
-            return found
         has_commas = pc.any(pc.match_substring(column.cells, ",")).as_py()
         if mark is None and self.usual_mark == "point" and not has_commas:
             return found
         other = parse_numbers(column.cells, "point" if mark == "comma" else "comma")
         if found.unread is not None or other.unread is not None:
             return min(found, other, key=lambda n: 0 if n.unread is None else n.unread.sum())
-        differ = np.abs(found.values - other.values) > 0
+        differ = (found.values < other.values) | (found.values > other.values)
         if differ.any():
             row = int(differ.argmax())
             raise Question(
@@ -100,6 +103,11 @@ class Table:
                 "decimal",
             )
         return found
+
+
+def _out_of_range(values: Floats) -> Bools:
+    """Infinity, or the largest double, which some platforms write where there is no value."""
+    return np.abs(values) > _LARGEST
 
 
 def table_of(cells: Cells, options: ReadOptions) -> Table:
@@ -123,7 +131,7 @@ def table_of(cells: Cells, options: ReadOptions) -> Table:
         if timeline.opened is not None and rows.any():
             opened = _first_date(timeline.opened, rows, options, index.min())
     table = Table(
-        columns=[c for c in _take(columns, rows) if any(c.label) or c.sample],
+        columns=[c for c in _take(columns, rows) if any(c.label) or not c.is_empty],
         index=index,
         lines=cells.lines[rows],
         level_names=cells.header.level_names,

@@ -1,0 +1,87 @@
+"""Reading and writing files, beside pandas given the right options."""
+
+import tempfile
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.harness import Case, Peer, dates, returns_table
+from foldwise import cross_validate
+from foldwise.data.files import open_trials, read_prices, read_returns, write_csv, write_trials
+
+SCALES = {"small": 0.05, "usual": 1, "large": 10}
+WITHIN_HALF_AGAIN = 1 / 1.5
+
+
+def cases(size, rng):
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        if size == "huge":
+            yield from _larger_than_memory(folder, rng)
+        else:
+            least = None if size == "small" else WITHIN_HALF_AGAIN
+            yield from _sweeps(folder, rng, int(1_000 * SCALES[size]), least)
+            yield from _minutes(folder, rng, int(2_000_000 * SCALES[size]), least)
+
+
+def _sweeps(folder, rng, n_columns, least):
+    table, shape = returns_table(rng, 5_000, n_columns), f"5,000 x {n_columns:,}"
+    for suffix, save, load in (
+        ("csv", table.to_csv, partial(pd.read_csv, header=[0, 1], index_col=0, parse_dates=True)),
+        ("parquet", table.to_parquet, pd.read_parquet),
+    ):
+        ours, theirs = folder / f"ours.{suffix}", folder / f"theirs.{suffix}"
+        peer = Peer("pandas", partial(save, theirs))
+        write_trials(table, ours)
+        save(theirs)
+        yield Case(f"write_trials {suffix}", shape, partial(write_trials, table, ours), peer)
+        peer = Peer("pandas", partial(load, theirs), _same_numbers)
+        target = least if suffix == "csv" else None
+        yield Case(f"read_returns {suffix}", shape, partial(read_returns, theirs), peer, target)
+
+
+def _minutes(folder, rng, n_bars, least):
+    close = 100 * np.exp(rng.normal(0, 2e-4, n_bars).cumsum())
+    fields = {"open": np.r_[100, close[:-1]], "high": close + 0.2, "low": close - 0.2}
+    bars = pd.DataFrame({**fields, "close": close}, dates(n_bars).rename("time")).round(4)
+    bars["volume"] = rng.integers(0, 10_000, n_bars)
+    clean, european = folder / "clean.csv", folder / "european.csv"
+    write_csv(bars, clean)
+    spelling, marks = "%d.%m.%Y %H:%M", {"sep": ";", "decimal": ","}
+    bars.to_csv(european, date_format=spelling, **marks)
+    for path, options, target in (
+        (clean, {"date_format": "ISO8601"}, least),
+        (european, {"date_format": spelling, **marks}, None),
+    ):
+        load = partial(pd.read_csv, path, index_col=0, parse_dates=True, **options)
+        peer = Peer("pandas", load, _same_numbers)
+        job, shape = f"read_prices {path.stem}", f"{n_bars:,} bars"
+        yield Case(job, shape, partial(read_prices, path), peer, target)
+
+
+def _larger_than_memory(folder, rng):
+    """A table of 4 GB, twice the memory allowed."""
+    n_bars, n_columns = 5_000, 100_000
+    array, parquet = folder / "table.npy", folder / "table.parquet"
+    header = {"descr": "<f8", "fortran_order": False, "shape": (n_bars, n_columns)}
+    with array.open("wb") as file:
+        np.lib.format.write_array_header_1_0(file, header)
+        for _ in range(n_bars):
+            file.write(rng.normal(0, 0.01, n_columns).tobytes())
+    shape = f"{n_bars:,} x {n_columns:,}"
+    trials = open_trials(array, periods_per_year=252)
+    write_trials(trials, parquet)
+    yield Case("write_trials", shape, partial(write_trials, trials, parquet), most_megabytes=2_000)
+    for path in (array, parquet):
+        job = f"cross_validate {path.suffix}"
+        yield Case(job, shape, partial(_validate_file, path), most_megabytes=2_000)
+
+
+def _validate_file(path):
+    return cross_validate(open_trials(path, periods_per_year=252))
+
+
+def _same_numbers(ours, theirs):
+    return ours.index.equals(theirs.index) and np.allclose(ours, theirs, rtol=1e-12, atol=1e-15)
