@@ -1,0 +1,181 @@
+"""The window matrix: one walk-forward for each train length and test length."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import product
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from foldwise.arrays import DEFAULT_SEED, Floats, Seed
+from foldwise.data.tables import aligned_benchmark, as_trials
+from foldwise.data.trials import Trials
+from foldwise.engine.bars import Bars, Fold
+from foldwise.engine.lengths import Window, bars_in
+from foldwise.engine.rules import Rule
+from foldwise.engine.timeline import Timeline
+from foldwise.errors import InputError
+from foldwise.overfit.parts import Undefined, answer, pvalues
+from foldwise.results import Result, Statistics, nullable
+from foldwise.robustness.chance import NoEdge
+from foldwise.robustness.reading import Reading, read
+from foldwise.robustness.records import sharpes, stitch
+
+# The default lengths are multiples of a sixtieth of the history, so that cells share their picks.
+_UNITS = 60
+_TRAIN_UNITS, _TEST_UNITS = (6, 12, 18, 24, 30), (1, 2, 3, 5, 10)
+_MOST_FOLDS = 20_000
+
+
+class WindowMatrix(Result):
+    """Rolling walk-forwards that pick by Sharpe ratio, all scored on the same bars.
+
+    Sharpe ratios are annualised. Switching between picks is free, here and in the resamples.
+    """
+
+    sharpes: pd.DataFrame | None
+    """A row per train length and a column per test length, both in bars."""
+    best_train: int | None
+    best_test: int | None
+    best_sharpe: float | None
+    median_sharpe: float | None
+    share_positive: float | None
+    luck_rate: float | None
+    """How often a history with no edge has a best cell at least as good."""
+    luck_sharpe: float | None
+    """The median best cell of those histories."""
+    keeps_drift: bool | None
+    """Whether they keep what average exposure earns from the market's drift."""
+    reps: int | None
+    start: Any
+    """The first bar that is scored. It follows the longest train window."""
+    notes: tuple[str, ...]
+    undefined: Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The lengths of a matrix, in bars. It has no cells where the history is too short."""
+
+    n_bars: int
+    trains: Sequence[int]
+    tests: Sequence[int]
+    gap: int = 0
+
+    @classmethod
+    def default(cls, n_bars: int, gap: int = 0) -> "Layout":
+        unit = n_bars // _UNITS
+        trains, tests = ([unit * n for n in counts] for counts in (_TRAIN_UNITS, _TEST_UNITS))
+        return cls(n_bars, trains, tests, gap)
+
+    @property
+    def start(self) -> int:
+        return max(self.trains) + self.gap
+
+    @property
+    def cells(self) -> list[list[Fold]]:
+        if min(*self.trains, *self.tests) == 0 or self.start > self.n_bars - 2:
+            return []
+        return [
+            [
+                Fold(
+                    Bars.between(edge - self.gap - train, edge - self.gap),
+                    Bars.between(edge, min(edge + test, self.n_bars)),
+                )
+                for edge in range(self.start, self.n_bars, test)
+            ]
+            for train, test in product(self.trains, self.tests)
+        ]
+
+
+def window_matrix(
+    trials: Any,
+    *,
+    train: Iterable[Window] | None = None,
+    test: Iterable[Window] | None = None,
+    benchmark: Any = None,
+    periods_per_year: float | None = None,
+    rng: Seed = DEFAULT_SEED,
+) -> WindowMatrix:
+    """The out-of-sample Sharpe ratio for each pair of window lengths, and how often luck wins.
+
+    By default ``train`` runs from 10% to 50% of the history, and ``test`` from 1/60 to 1/6 of it.
+    ``benchmark`` is the market's returns, whose drift luck may keep; swept trials know their own.
+    """
+    table = as_trials(trials, periods_per_year=periods_per_year)
+    usual, timeline = Layout.default(table.n_bars), Timeline(table.index, table.periods_per_year)
+    layout = Layout(
+        table.n_bars,
+        usual.trains if train is None else _lengths(timeline, train, "train"),
+        usual.tests if test is None else _lengths(timeline, test, "test"),
+    )
+    if train is not None and (layout.trains[0] < 2 or layout.start > table.n_bars - 2):
+        raise InputError(
+            f"train= gives windows of {layout.trains[0]:,} to {layout.start:,} bars, and the "
+            f"history allows 2 to {table.n_bars - 2:,}. Change the lengths."
+        )
+    n_folds = len(layout.trains) * sum(
+        (table.n_bars - layout.start) // max(n, 1) for n in layout.tests
+    )
+    if n_folds > _MOST_FOLDS:
+        raise InputError(
+            f"The matrix has {n_folds:,} folds, and the limit is {_MOST_FOLDS:,}. Use fewer "
+            "lengths, or longer test windows."
+        )
+    market, generator = market_of(table, benchmark), np.random.default_rng(rng)
+    reading = read(table, Rule(), by_rule=(), by_sharpe=layout.cells, market=market, rng=generator)
+    return answer(WindowMatrix, lambda: score_matrix(table, layout, reading))
+
+
+def market_of(trials: Trials, benchmark: Any) -> Floats | None:
+    """The market's return on each bar, where it is given or known."""
+    return trials.buy_and_hold if benchmark is None else aligned_benchmark(benchmark, trials)
+
+
+def score_matrix(trials: Trials, layout: Layout, reading: Reading) -> WindowMatrix:
+    """The matrix, from a reading of ``layout.cells``."""
+    cells = layout.cells
+    if not cells:
+        raise Undefined(f"a window matrix needs at least {_UNITS + 2 * layout.gap:,} bars")
+    walks = [reading.walk(folds, reading.by_sharpe) for folds in cells]
+    scores = sharpes(stitch(trials, walks), trials.periods_per_year)
+    if np.isnan(scores).all():
+        raise Undefined("the out-of-sample returns never vary")
+    row, column = divmod(int(np.nanargmax(scores)), len(layout.tests))
+    found = Statistics()
+    found.add("best_sharpe", np.nanmax(scores))
+    found.add("median_sharpe", np.nanmedian(scores))
+    found.add("share_positive", (scores > 0).mean())
+    try:
+        lucky = _best_cells(reading.no_edge, cells) * np.sqrt(trials.periods_per_year)
+        found.add("luck_rate", pvalues(np.nanmax(scores), lucky))
+        found.add("luck_sharpe", np.median(lucky))
+    except Undefined as reason:
+        found.add("luck_rate", None, str(reason))
+        found.add("luck_sharpe", None, str(reason))
+    by_test = zip(layout.tests, scores.reshape(len(layout.trains), -1).T, strict=True)
+    table = pd.DataFrame({test: nullable(values) for test, values in by_test}, layout.trains)
+    return WindowMatrix(
+        **found.fields(),
+        sharpes=table.rename_axis(index="train", columns="test"),
+        best_train=layout.trains[row],
+        best_test=layout.tests[column],
+        keeps_drift=reading.no_edge.keeps_drift,
+        reps=reading.no_edge.reps,
+        start=trials.index[layout.start],
+        notes=reading.notes,
+    )
+
+
+def _best_cells(no_edge: NoEdge, cells: Sequence[Sequence[Fold]]) -> Floats:
+    """Each resample's highest per-bar Sharpe ratio. A cell that never trades counts as zero."""
+    scores = [walk.test.moments.pooled().sharpe for walk in no_edge.walk(cells)]
+    return np.nan_to_num(scores).max(axis=0)
+
+
+def _lengths(timeline: Timeline, windows: Iterable[Window], name: str) -> list[int]:
+    listed = list(windows) if isinstance(windows, Iterable) and not isinstance(windows, str) else []
+    if not listed:
+        raise InputError(f"{name}= must list lengths, such as ['1y', '2y'], not {windows!r}.")
+    return sorted({bars_in(timeline, window, name) for window in listed})
