@@ -44,7 +44,7 @@ def draw_holdout(rng: np.random.Generator) -> float:
 
 def pick(rng: np.random.Generator, options: Sequence[Option]) -> Option:
     """What ``rng.choice(options)`` gives, several times faster and in the options' own type."""
-    return options[rng.integers(len(options))]
+    return options[int(rng.integers(len(options)))]
 
 
 def between(rng: np.random.Generator, low: float, high: float) -> float:

@@ -1,5 +1,6 @@
 """The efficiency ratio's folk grades, its thresholds as decision rules, and its denominator."""
 
+import math
 from itertools import pairwise
 
 import numpy as np
@@ -44,7 +45,7 @@ def top_grades(sample: Sample) -> pd.DataFrame:
         rows[scope] = {
             "forward_acceptable": st.mean(good.forward),
             "forward_excellent": st.mean(best.forward),
-            "difference_se": np.hypot(*(st.standard_error(s.forward) for s in (good, best))),
+            "difference_se": math.hypot(*(st.standard_error(s.forward) for s in (good, best))),
             "losers_acceptable": st.mean(good.loser),
             "losers_excellent": st.mean(best.loser),
             "losers_pvalue": st.fisher_pvalue(good.loser, best.loser),

@@ -45,21 +45,20 @@ def table_text(table: pd.DataFrame) -> str:
     return "\n".join(line.rstrip(" \\") for line in text.splitlines())
 
 
-def make_folder(folder: str | os.PathLike[str]) -> Path:
-    """The folder to write in, made if need be. Call it before a long run, to fail early."""
-    path = Path(folder).expanduser()
-    try:
-        path.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(
-            f"Cannot make the folder {str(folder)!r}: {error.strerror}. Choose another place."
-        ) from error
+def check_folder(folder: str | os.PathLike[str]) -> Path:
+    """Refuse a folder that cannot be written in. It makes nothing, so call it before a long run."""
+    path = Path(folder).expanduser().absolute()
+    nearest = next(place for place in (path, *path.parents) if place.exists())
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+        cause = "is read-only" if nearest.is_dir() else "is a file"
+        raise InputError(f"Cannot write in {str(folder)!r}: {nearest} {cause}. Choose a folder.")
     return path
 
 
 def write(study: Study, folder: str | os.PathLike[str], *, figures: bool = True) -> list[Path]:
     """Write the runs, the tables and the figures into ``folder``, and return the files' paths."""
-    path, written = make_folder(folder), []
+    path, written = check_folder(folder), []
+    path.mkdir(parents=True, exist_ok=True)
     for name, runs in (("runs.csv", study.runs), ("sweep.csv", study.sweep)):
         if runs is not None:
             write_csv(runs, path / name, index=False)

@@ -40,7 +40,7 @@ def _scatter(study: Study) -> Any:
     shown = runs[runs["wfer"].between(*_SHOWN).fillna(False) & (runs["denominator_z"] > 0)]
     points = (
         chart(shown[["wfer", "forward_sharpe", "regime"]])
-        .mark_circle(size=7 if len(shown) > 2_000 else 18, opacity=0.5)
+        .mark_circle(size=7 if len(shown) > 2_000 else 18, opacity=1, fillOpacity=0.5)
         .encode(
             alt.X("wfer:Q", title="Per-period efficiency ratio (dashed: folk thresholds)").scale(
                 domain=_SHOWN, nice=False

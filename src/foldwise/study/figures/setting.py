@@ -64,7 +64,7 @@ def _surface(world: Bump, regime: str) -> Any:
             _bars(n_bars + HORIZON, "Bar (dashed: end of history)"),
             alt.Y("low:Q", title="Parameter", scale=alt.Scale(domain=[0, 1], nice=False)),
             alt.Color("sharpe:Q", title="Sharpe", scale=alt.Scale(scheme="yellowgreenblue")).legend(
-                gradientLength=100
+                gradientLength=100, format=".1f"
             ),
             x2="stop:Q",
             y2="high:Q",
@@ -117,7 +117,9 @@ def _windows(procedure: Procedure) -> Any:
 
 
 def _bars(count: int, title: str) -> alt.X:
-    axis = alt.Axis(values=list(range(0, count + 1, HORIZON)), grid=False)
+    axis = alt.Axis(
+        values=list(range(0, count + 1, HORIZON)), grid=False, labelOverlap=False, labelFlush=False
+    )
     return alt.X("bar:Q", title=title, axis=axis, scale=alt.Scale(domain=[0, count], nice=False))
 
 

@@ -97,7 +97,11 @@ def _estimates(sweep: pd.DataFrame, trains: alt.X) -> Any:
         .mark_line(point=True, strokeWidth=1.5)
         .encode(
             trains,
-            alt.Y("rho:Q", title="Rank correlation with the truth", scale=alt.Scale(padding=16)),
+            alt.Y(
+                "rho:Q",
+                title="Rank correlation with the truth",
+                scale=alt.Scale(zero=False, padding=16),
+            ),
             colours("statistic", list(names.values()), [INK, RED]),
         )
     )

@@ -163,7 +163,7 @@ def _thresholds() -> Iterator[Claim]:
         "the most extreme raw ratio in the entire sample",
         "4.33",
         lambda s: s.runs[s.runs.procedure == "rolling"].wfer_raw.abs().max(),
-        Slip("6.14", "4.33 is only the highest graded one. A graded run has -5.27."),
+        Slip("6.14", "4.33 is only the highest graded one. Another graded run has -5.3."),
     )
 
 

@@ -84,7 +84,8 @@ def _drift_deviation(strength: float) -> float:
 
 
 def _market(returns: Floats) -> Market:
-    return Market(pd.RangeIndex(len(returns)), pd.RangeIndex(1), np.cumprod(1 + returns)[None])
+    closes = np.cumprod(1 + returns, dtype=np.float64)
+    return Market(pd.RangeIndex(len(closes)), pd.RangeIndex(1), closes[None])
 
 
 def _earned(watched: Market, traded: Market, cost_bps: float) -> Floats:

@@ -1,0 +1,120 @@
+"""``foldwise study``: the known-truth experiments, and their check against the paper."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from cyclopts import Parameter
+
+from foldwise.cli import terminal
+from foldwise.errors import InputError
+
+if TYPE_CHECKING:
+    from foldwise.study.published import Check
+
+NOT_REPRODUCED = 1
+
+
+def study(
+    *,
+    out: Path | None = None,
+    world: str = "paper",
+    regime: Annotated[list[str] | None, Parameter(consume_multiple=True)] = None,
+    runs: int | None = None,
+    sweep_runs: int = 1500,
+    seed: int = 101,
+    select: str = "sharpe",
+    no_figures: bool = False,
+    check: bool = False,
+    scoreboard: bool = False,
+    json: bool = False,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+) -> int:
+    """Score validation methods in worlds where the truth is known.
+
+    Parameters
+    ----------
+    out
+        A folder for every run, the tables and the figures. Without it, tables are only printed.
+    world
+        paper, neighbours, fat-tails, autocorrelated, weak, sharp, fading, peaks, trend-grid or
+        overlapping.
+    regime
+        Run only these of the world's regimes, such as drift or null.
+    runs
+        The number of main runs. By default 8000, as in the paper.
+    sweep_runs
+        Runs for each train length in the window sweep. 0 skips the sweep.
+    seed
+        Of the main runs. The sweep's is 202 more.
+    select
+        How every procedure picks: sharpe, mean, sortino, calmar, plateau or forecast.
+    no_figures
+        Write no figures.
+    check
+        Compare the run with every result that the paper prints. Exits with 1 if it is not
+        reproduced.
+    scoreboard
+        Score the forecast against the procedures, in place of the study.
+    json
+        Print JSON.
+    jobs
+        Local cores to use, or -1 for all.
+    scheduler
+        The address of a Dask scheduler to run on.
+    """
+    options: dict[str, Any] = {"seed": seed, "n_jobs": jobs, "scheduler": scheduler}
+    if runs is not None:
+        options["runs"] = runs
+    if scoreboard:
+        if out or check or regime or select != "sharpe":
+            raise InputError("--scoreboard does not go with --out, --check, --regime or --select.")
+        return _scoreboard(world, options, json)
+
+    from foldwise.study import output, published, run
+
+    if out is not None:
+        output.check_folder(out)
+    with terminal.working():
+        found = run(world, sweep_runs=sweep_runs, regimes=regime, select=select, **options)
+        written = [] if out is None else output.write(found, out, figures=not no_figures)
+    checked = published.check(found) if check else None
+    if json:
+        terminal.show_json((checked or found).to_dict())
+    else:
+        terminal.show(output.as_text(found) if checked is None else _check_text(checked))
+    if written:
+        terminal.tell(f"Wrote to {out}: {', '.join(path.name for path in written)}")
+    return NOT_REPRODUCED if checked and not checked.reproduced else 0
+
+
+def _check_text(checked: "Check") -> str:
+    import pandas as pd
+
+    claims, exceptions = checked.claims, checked.exceptions
+    lines = [f"{len(claims) - len(exceptions)} of {len(claims)} printed results agree."]
+    for claim in exceptions.itertuples():
+        if pd.isna(claim.computed):
+            computed = "missing from this run"
+        else:
+            computed = "false" if claim.printed == "true" else f"{claim.computed:.4g}"
+        lines += [
+            f"\n{claim.where}, {claim.what}",
+            f"  {claim.status}: printed {claim.printed}, computed {computed}. {claim.note}".rstrip(),
+        ]
+    if checked.reproduced:
+        return "\n".join([*lines, "\nThe paper is reproduced."])
+    return "\n".join([*lines, "\nNot reproduced. The paper's numbers need the default options."])
+
+
+def _scoreboard(world: str, options: dict[str, Any], json: bool) -> int:
+    from foldwise.study.output import table_text
+    from foldwise.study.scoreboard import scoreboard
+
+    with terminal.working():
+        board = scoreboard(world, **options)
+    if json:
+        terminal.show_json(board.to_dict())
+    else:
+        terminal.show(table_text(board.table))
+    return 0
