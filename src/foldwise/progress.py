@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from itertools import count
 from typing import TypeAlias, TypeVar
 
 Item = TypeVar("Item")
@@ -30,6 +31,15 @@ def track(items: Iterable[Item], task: str, total: int) -> Iterator[Item]:
     for done, item in enumerate(items, start=1):
         yield item
         report(task, done, total)
+
+
+@contextmanager
+def stages(task: str, total: int) -> Iterator[Callable[[], None]]:
+    """Report a task of unlike steps. Call what this gives between one step and the next."""
+    report, done = _watcher.get() or _ignore, count(1)
+    report(task, 0, total)
+    yield lambda: report(task, next(done), total)
+    report(task, total, total)
 
 
 def _ignore(task: str, done: int, total: int) -> None:

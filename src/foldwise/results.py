@@ -10,6 +10,9 @@ from typing import Any, dataclass_transform
 import numpy as np
 import pandas as pd
 
+SCHEMA_VERSION = 1
+"""Raised when a key of the JSON output is removed or changes its meaning."""
+
 INTERNAL = {"internal": True}
 """Field metadata for working state that neither ``repr`` nor ``to_dict`` shows."""
 
@@ -86,6 +89,11 @@ class Statistics:
     def fields(self) -> dict[str, Any]:
         """Keyword arguments for the result."""
         return {**self.values, "undefined": self.undefined}
+
+
+def versioned(document: Mapping[str, Any]) -> dict[str, Any]:
+    """A JSON document that users may store, under the version of its layout."""
+    return {"schema_version": SCHEMA_VERSION, **document}
 
 
 def nullable(values: Any) -> Any:

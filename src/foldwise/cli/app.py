@@ -58,7 +58,7 @@ def _app() -> App:
         help_epilogue=_EPILOGUE,
         help_format="plaintext",
         version=_version,
-        default_parameter=Parameter(negative=(), show_default=True),
+        default_parameter=Parameter(negative=()),
         print_error=False,
         exit_on_error=False,
         suppress_keyboard_interrupt=False,

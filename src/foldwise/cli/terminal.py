@@ -3,14 +3,17 @@
 import json
 import re
 import shlex
+import shutil
 import sys
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, redirect_stdout
 from contextvars import ContextVar
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from foldwise import progress
+from foldwise.errors import InputError
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -23,6 +26,7 @@ _FLAGS = {"n_jobs": "jobs", "rng": "seed"}
 # Control characters in a file's text could rewrite what the terminal shows.
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _QUIET_SECONDS = 0.5
+_WIDEST = 100
 
 
 @contextmanager
@@ -63,12 +67,26 @@ def working() -> Iterator[None]:
         yield
 
 
+def check_writable(path: Path | None, *, inputs: Iterable[str | Path | None] = ()) -> None:
+    """Refuse, before any work is done, an output that cannot be written or would replace an input."""
+    if path is None:
+        return
+    if path.is_dir() or not path.parent.is_dir():
+        raise InputError(f"Cannot write {path}: name a file in a folder that exists.")
+    if any(other and Path(other).resolve() == path.resolve() for other in inputs):
+        raise InputError(f"{path} is also an input, and would be lost. Write to another file.")
+
+
+def width() -> int:
+    """The columns that output may fill."""
+    return max(min(shutil.get_terminal_size((_WIDEST, 0)).columns, _WIDEST), 40)
+
+
 def show(*parts: "RenderableType") -> None:
     """Print results. Text is never read as markup."""
     from rich.console import Console
 
-    console = Console(markup=False, highlight=False, emoji=False)
-    console.width = min(console.width, 100) if console.is_terminal else 100
+    console = Console(markup=False, highlight=False, emoji=False, width=width())
     for part in parts:
         console.print(printable(part) if isinstance(part, str) else part)
 

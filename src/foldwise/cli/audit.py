@@ -1,0 +1,44 @@
+"""``foldwise audit``."""
+
+from foldwise.cli import terminal
+from foldwise.cli.options import DEFAULT_READING, NO_STRATEGY, File, Reading, StrategyOptions
+
+
+def audit(
+    file: File,
+    *,
+    json: bool = False,
+    runs: int | None = None,
+    seed: int = 0,
+    rule: StrategyOptions = NO_STRATEGY,
+    reading: Reading = DEFAULT_READING,
+) -> int:
+    """Check a strategy for look-ahead and other leaks. Exits with status 1 if it finds one.
+
+    Parameters
+    ----------
+    file
+        Prices. - is standard input.
+    json
+        Print the findings as JSON.
+    runs
+        About how often the strategy may be called. More runs find rarer leaks.
+    seed
+        For the other futures that the strategy is shown.
+    """
+    from foldwise import leakage
+    from foldwise.cli.inputs import strategy_arguments
+    from foldwise.errors import check_count
+    from foldwise.report.text import bullets
+    from foldwise.results import versioned
+
+    with terminal.working():
+        arguments = strategy_arguments(file, reading, rule)
+        found = leakage.audit(**arguments, runs=runs, rng=check_count("rng=", seed, least=0))
+    if json:
+        terminal.show_json(versioned(found.to_dict()))
+    else:
+        lines = map(terminal.with_flags, [*map(str, found.findings), *found.notes])
+        headline = "The strategy leaks." if found.leaks else "No leak was found."
+        terminal.show(headline, *bullets(lines, terminal.width()))
+    return int(found.leaks)

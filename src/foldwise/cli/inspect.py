@@ -1,0 +1,63 @@
+"""``foldwise inspect``."""
+
+from collections.abc import Iterator, Sequence
+
+from foldwise.cli import terminal
+from foldwise.cli.options import DEFAULT_READING, File, Reading, given
+from foldwise.data.calendar import show_date
+from foldwise.data.files import Inspection, inspect_file
+from foldwise.errors import InputError
+from foldwise.report.text import bullets, labelled
+from foldwise.results import versioned
+
+_MOST_NAMES = 12
+
+
+def inspect(file: File, *, json: bool = False, reading: Reading = DEFAULT_READING) -> None:
+    """Show how a file is read. Exits with status 2 if it needs an option to settle that.
+
+    Parameters
+    ----------
+    file
+        Prices or returns. - is standard input.
+    json
+        Print what was understood as JSON.
+    """
+    found = inspect_file(file, **given(reading))
+    if json:
+        terminal.show_json(versioned(found.to_dict()))
+    else:
+        width = terminal.width()
+        terminal.show(labelled(_facts(found), width))
+        terminal.show(*bullets(map(terminal.with_flags, found.notes), width))
+        if found.frame is not None:
+            terminal.show("", found.frame.to_string(max_rows=6, max_cols=6, line_width=width))
+    if found.problem:
+        raise InputError(found.problem)
+
+
+def _facts(found: Inspection) -> Iterator[tuple[str, str]]:
+    if found.holds:
+        kind = f", read from {found.kind}" if found.kind not in (None, found.holds) else ""
+        series = f"{found.series:,} series of " if found.series else ""
+        yield "Holds", f"{series}{found.holds}{kind}"
+    if found.bars is not None:
+        span = f", {show_date(found.first)} to {show_date(found.last)}" if found.first else ""
+        yield "Bars", f"{found.bars:,}{span}"
+    if found.periods_per_year:
+        yield "Bars a year", f"{found.periods_per_year:,g}"
+    if found.date_column:
+        yield "Dates from", found.date_column
+    unused = [name for name in found.columns if name not in (*found.used, found.date_column)]
+    for label, names in (
+        ("Columns used", found.used),
+        ("Other columns", unused),
+        ("Sheets", found.sheets),
+    ):
+        if names:
+            yield label, _listed(names)
+
+
+def _listed(names: Sequence[str]) -> str:
+    more = f" and {len(names) - _MOST_NAMES:,} more" if len(names) > _MOST_NAMES else ""
+    return ", ".join(names[:_MOST_NAMES]) + more

@@ -1,0 +1,149 @@
+"""``foldwise validate``."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from foldwise.cli import terminal
+from foldwise.cli.options import (
+    DEFAULT_READING,
+    DEFAULT_SCHEME,
+    DEFAULT_TRADING,
+    NO_STRATEGY,
+    File,
+    Reading,
+    SchemeOptions,
+    StrategyOptions,
+    TradingOptions,
+    given,
+)
+from foldwise.errors import InputError
+
+if TYPE_CHECKING:
+    from foldwise.validation import Validation
+
+_COLOURS = {"pass": "bold green", "inconclusive": "bold yellow", "fail": "bold red"}
+
+
+def validate(
+    file: File,
+    *,
+    report: Path | None = None,
+    json: bool = False,
+    gate: bool = False,
+    benchmark: str | None = None,
+    benchmark_kind: str | None = None,
+    ledger: Path | None = None,
+    n_trials: int | None = None,
+    horizon: str = "1y",
+    select: str = "sharpe",
+    risk_free: float = 0.0,
+    periods_per_year: float | None = None,
+    seed: int = 0,
+    rule: StrategyOptions = NO_STRATEGY,
+    trading: TradingOptions = DEFAULT_TRADING,
+    windows: SchemeOptions = DEFAULT_SCHEME,
+    reading: Reading = DEFAULT_READING,
+) -> int:
+    """Is the edge real, what to deploy, and what Sharpe ratio to expect.
+
+    Parameters
+    ----------
+    file
+        Returns with a column per configuration, or prices with --strategy. - is standard input.
+    report
+        Also write the report to this HTML file.
+    json
+        Print the whole result as JSON.
+    gate
+        Exit with status 1 unless the verdict is a pass.
+    benchmark
+        A file of prices or returns, or a column of the table. Exposure to it is no edge.
+    benchmark_kind
+        What the benchmark's file holds, as for --kind.
+    ledger
+        A file that remembers what was tried, so that the luck tests count all of it.
+    n_trials
+        Every configuration ever tried, where that is more than the table or the ledger holds.
+    horizon
+        How far ahead to forecast.
+    select
+        How each fold picks: sharpe, mean, sortino, calmar, plateau or forecast.
+    risk_free
+        An annual rate, such as 0.04, to take from every bar.
+    periods_per_year
+        Bars in a year, where there are no dates or they mislead.
+    seed
+        For the resamples.
+    """
+    from foldwise import validation
+    from foldwise.cli import inputs
+    from foldwise.errors import check_count
+    from foldwise.selection import as_rule
+    from foldwise.typed import scheme_from
+
+    # Whatever can be refused at once is refused before a long sweep.
+    scheme_options = given(windows)
+    scheme, selection = scheme_from(scheme_options.pop("scheme"), scheme_options), as_rule(select)
+    check_count("rng=", seed, least=0)
+    terminal.check_writable(report, inputs=(file, benchmark, ledger))
+    with terminal.working():
+        if rule.strategy is None:
+            _refuse_unused(rule, trading)
+            table = inputs.returns_table(file, reading, periods_per_year)
+            table, market = inputs.split_benchmark(table, benchmark, benchmark_kind)
+        else:
+            _, market = inputs.split_benchmark(None, benchmark, benchmark_kind)
+            arguments = inputs.strategy_arguments(file, reading, rule)
+            table = inputs.swept(arguments, trading, periods_per_year, ledger)
+        result = validation.validate(
+            table,
+            scheme,
+            select=selection,
+            benchmark=market,
+            horizon=horizon,
+            n_trials=n_trials,
+            ledger=ledger,
+            risk_free=risk_free,
+            periods_per_year=periods_per_year,
+            rng=seed,
+        )
+    result = as_typed(result)
+    if json:
+        terminal.show_json(result.to_dict())
+    else:
+        show_summary(result)
+    save_report(result, report)
+    return int(gate and result.verdict != "pass")
+
+
+def as_typed(result: "Validation") -> "Validation":
+    """The result, with the running command as the way to reproduce it."""
+    return replace(result, provenance=replace(result.provenance, command=terminal.command()))
+
+
+def show_summary(result: "Validation") -> None:
+    """Print the one-screen summary."""
+    from rich.text import Text
+
+    from foldwise.report.summary import summary_text
+
+    notes = tuple(map(terminal.with_flags, result.notes))
+    text = Text(terminal.printable(summary_text(replace(result, notes=notes), terminal.width())))
+    text.stylize(_COLOURS[result.verdict], 0, len(result.verdict))
+    terminal.show(text)
+
+
+def save_report(result: "Validation", path: Path | None) -> None:
+    """Write the report if one was asked for, and say where."""
+    if path is not None:
+        result.to_html(path)
+        terminal.tell(f"Wrote the report to {path}")
+
+
+def _refuse_unused(rule: StrategyOptions, trading: TradingOptions) -> None:
+    """A cost that is silently ignored would give a wrong answer."""
+    for name in {**given(rule), **given(trading)}:
+        raise InputError(
+            f"{name}= needs --strategy. A table of returns has no positions to trade or charge."
+        )

@@ -1,0 +1,103 @@
+"""A validation on one screen of plain text."""
+
+import textwrap
+from collections.abc import Iterator
+
+from foldwise.data.calendar import show_date
+from foldwise.data.frames import counted
+from foldwise.report.numbers import between, chance, decimal, horizon, percent
+from foldwise.report.text import WIDTH, bullets, labelled
+from foldwise.validation.result import GIVEN_BENCHMARK, Validation
+
+
+def summary_text(result: Validation, width: int = WIDTH) -> str:
+    """The verdict and its reasons, the pick and its forecast, and the walk-forward record."""
+    headline, *reasons = result.reasons
+    blocks = [
+        "\n".join([textwrap.fill(headline, width), *bullets(reasons, width)]),
+        labelled(_answer(result), width),
+        labelled(_record(result), width),
+        labelled(_checks(result), width),
+        "\n".join(bullets(result.notes, width)),
+    ]
+    return "\n\n".join(filter(None, blocks))
+
+
+def _answer(result: Validation) -> Iterator[tuple[str, str]]:
+    found = result.forecast
+    pick = result.trials.grid.describe(found.column)
+    yield ("Deploy", pick) if result.verdict == "pass" else ("Best so far", pick)
+    if result.audit and result.audit.leaks:
+        yield "Forecast", "not shown, since the leak would inflate it"
+        return
+    span = horizon(found.horizon_years)
+    yield (
+        "Forecast",
+        f"Sharpe {decimal(found.mean)} over the next {span} "
+        f"(90% interval {between(found.low, found.high)}), chance of loss {chance(found.p_loss)}",
+    )
+    yield (
+        "",
+        f"with luck, the next {span} may show {between(found.realised_low, found.realised_high)}",
+    )
+    odds = {name.replace("_", " "): percent(value, 0) for name, value in found.evidence.items()}
+    yield "Evidence", ", ".join(f"{name} {value}" for name, value in odds.items())
+
+
+def _record(result: Validation) -> Iterator[tuple[str, str]]:
+    record, grown = result.cross_validation, result.performance
+    found, dates = record.diagnostics, record.oos.index
+    assert record.picks.columns is not None
+    yield (
+        "Out of sample",
+        f"{record.scheme!r}, {counted(len(record.folds), 'fold')}, "
+        f"{show_date(dates[0])} to {show_date(dates[-1])}",
+    )
+    yield (
+        "  Sharpe",
+        f"{decimal(found.oos_sharpe)} (95% interval "
+        f"{between(found.oos_sharpe_low, found.oos_sharpe_high)}), against "
+        f"{decimal(found.is_sharpe)} in sample",
+    )
+    yield (
+        "  t",
+        f"{decimal(found.oos_tstat)}, or {decimal(found.oos_tstat_hac)} allowing for autocorrelation",
+    )
+    yield "  Growth", f"{percent(grown.cagr)} a year, worst drawdown {percent(grown.max_drawdown)}"
+    withheld = found.undefined.get("wfer")
+    efficiency = f"withheld, since {withheld}" if withheld else decimal(found.wfer)
+    yield (
+        "  Folds",
+        f"{percent(found.win_rate, 0)} profitable, rank correlation "
+        f"{decimal(found.rank_correlation)}, efficiency {efficiency}",
+    )
+    if trading := record.trading:
+        even = trading.break_even_cost_bps
+        yield (
+            "  Trading",
+            f"{'no cost breaks even' if even is None else f'breaks even at {even:,.1f} bps'}; "
+            f"Sharpe {decimal(trading.delayed_sharpe)} a bar later, "
+            f"{decimal(trading.buy_and_hold_sharpe)} for buy-and-hold",
+        )
+    yield (
+        "  Its pick",
+        f"{result.trials.grid.describe(record.picks.columns[-1])}, by {record.select}",
+    )
+
+
+def _checks(result: Validation) -> Iterator[tuple[str, str]]:
+    luck, trials = result.luck, result.trials
+    rival = GIVEN_BENCHMARK if result.provenance.benchmark == GIVEN_BENCHMARK else "cash"
+    tests = [
+        luck.pbo and f"PBO {decimal(luck.pbo.value)}",
+        luck.deflated_sharpe and f"Deflated Sharpe Ratio {decimal(luck.deflated_sharpe.value)}",
+        luck.spa and f"SPA p-value {decimal(luck.spa.pvalue, 3)} against {rival}",
+    ]
+    if any(tests):
+        yield "Luck", ", ".join(filter(None, tests))
+    yield (
+        "Data",
+        f"{counted(trials.n_configurations, 'configuration')}, {trials.n_bars:,} bars from "
+        f"{show_date(trials.index[0])} to {show_date(trials.index[-1])}, "
+        f"{trials.periods_per_year:,g} bars a year",
+    )

@@ -1,0 +1,201 @@
+"""Run every check on a table of trials."""
+
+import dataclasses
+from collections.abc import Iterator
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from foldwise.arrays import DEFAULT_SEED, Floats, Seed
+from foldwise.backtest import Recipe
+from foldwise.data.tables import aligned_benchmark, as_trials
+from foldwise.data.trials import Trials
+from foldwise.engine.crossval import cross_validate
+from foldwise.engine.lengths import Window
+from foldwise.engine.moments import Moments
+from foldwise.engine.performance import Performance, measure, rate_per_bar
+from foldwise.engine.record import CrossValidation
+from foldwise.engine.rules import Rule
+from foldwise.engine.schemes import CPCV, Rolling, Scheme
+from foldwise.engine.schemes.base import check_scheme
+from foldwise.errors import InputError, check_count
+from foldwise.forecasting import judge
+from foldwise.leakage import audit_trials, grid_edge_notes, idle_fold_notes
+from foldwise.ledger.looks import LedgerPath, Looks, record_trials
+from foldwise.overfit import luck_tests
+from foldwise.progress import stages
+from foldwise.robustness import robustness_checks
+from foldwise.selection import Select, as_rule
+from foldwise.validation.excess import over_cash
+from foldwise.validation.result import GIVEN_BENCHMARK, Provenance, Validation
+from foldwise.validation.verdict import decide
+
+FEWEST_BARS = 30
+
+
+def validate(
+    trials: Any,
+    scheme: Scheme | None = None,
+    *,
+    select: Select = "sharpe",
+    benchmark: Any = None,
+    horizon: Window = "1y",
+    n_trials: int | None = None,
+    ledger: LedgerPath | None = None,
+    risk_free: float = 0.0,
+    periods_per_year: float | None = None,
+    rng: Seed = DEFAULT_SEED,
+) -> Validation:
+    """Is the edge real, which configuration should be deployed, and what should it earn?
+
+    ``trials`` come from :func:`foldwise.sweep`, or are a table of returns with a column for each
+    configuration that was tried. ``scheme`` and ``select`` shape the classic walk-forward record,
+    as in :func:`foldwise.cross_validate`. They do not move the verdict.
+
+    ``benchmark`` is a series of returns, and for swept trials buy-and-hold by default: exposure to
+    it is no edge. ``n_trials`` counts every configuration ever tried, where that is more than the
+    table or the ``ledger`` holds. ``risk_free`` is an annual rate, taken from every bar.
+
+    >>> returns = np.random.default_rng(0).normal(0.001, 0.01, (1000, 9))
+    >>> validate(returns, periods_per_year=252).verdict
+    'pass'
+    """
+    table, rule = _enough(as_trials(trials, periods_per_year=periods_per_year)), as_rule(select)
+    scheme = Rolling() if scheme is None else check_scheme(scheme)
+    cash = rate_per_bar(risk_free, table.periods_per_year)
+    market, market_name = _market(table, benchmark, cash)
+    looks = None if ledger is None else record_trials(ledger, table)
+    tried = _tried(table, looks, n_trials)
+    table = over_cash(table, cash)
+    with stages("Validating", 6) as next_stage:
+        record = cross_validate(table, scheme, rule)
+        next_stage()
+        judgement = judge(table, benchmark=market, horizon=horizon, total_trials=tried, rng=rng)
+        next_stage()
+        audit = audit_trials(table, pick=judgement.forecast.column, rng=rng)
+        next_stage()
+        rival = None if benchmark is None else market
+        luck = luck_tests(table, benchmark=rival, n_trials=tried, rng=rng)
+        next_stage()
+        robustness = robustness_checks(table, record, rule=rule, benchmark=market, rng=rng)
+        next_stage()
+        paths = _backtest_paths(table, record, rule)
+    verdict, reasons = decide(judgement, audit, table, market_name)
+    missing = {
+        "cpcv": (paths, "there is only one configuration"),
+        "audit": (audit, "a table of returns has no strategy to audit"),
+        "ledger": (looks, "no ledger was given"),
+    }
+    notes = (
+        *record.notes,
+        *_assumptions(risk_free, looks),
+        *judgement.notes,
+        *grid_edge_notes(table.grid, judgement.forecast.column),
+        *idle_fold_notes(record),
+    )
+    call = _call(scheme, rule, horizon=horizon, n_trials=n_trials, risk_free=risk_free, rng=rng)
+    return Validation(
+        verdict=verdict,
+        reasons=reasons,
+        deploy=judgement.pick,
+        params=judgement.params,
+        alpha=judgement.alpha,
+        beta=judgement.beta,
+        more_years=judgement.more_years if verdict == "inconclusive" else None,
+        forecast=judgement.forecast,
+        edge_test=judgement.edge_test,
+        cross_validation=record,
+        performance=_performance(record, market, risk_free),
+        cpcv=paths,
+        luck=luck,
+        robustness=robustness,
+        audit=audit,
+        ledger=looks,
+        trials=table,
+        provenance=_provenance(table, call, rng, risk_free, market_name),
+        notes=tuple(dict.fromkeys(notes)),
+        undefined={
+            **judgement.undefined,
+            **({} if verdict == "inconclusive" else {"more_years": "the verdict is settled"}),
+            **{name: reason for name, (part, reason) in missing.items() if part is None},
+        },
+        benchmark=market,
+    )
+
+
+def _enough(trials: Trials) -> Trials:
+    if trials.n_bars < FEWEST_BARS:
+        raise InputError(
+            f"Too little data: a verdict needs at least {FEWEST_BARS} bars, and there are "
+            f"{trials.n_bars}. Give more history. {' '.join(trials.notes)}".strip()
+        )
+    return trials
+
+
+def _market(trials: Trials, benchmark: Any, cash: float) -> tuple[Floats | None, str | None]:
+    """The benchmark's returns over cash on each bar, and its name."""
+    if benchmark is not None:
+        return aligned_benchmark(benchmark, trials) - cash, GIVEN_BENCHMARK
+    if trials.buy_and_hold is None or Moments.of(trials.buy_and_hold).flat:
+        return None, None
+    return trials.buy_and_hold - cash, "buy-and-hold"
+
+
+def _tried(trials: Trials, looks: Looks | None, n_trials: int | None) -> int:
+    """Every configuration that the pick had to beat. No source can lower another's count."""
+    counts = [trials.n_configurations, looks.configurations if looks else 0]
+    if n_trials is not None:
+        counts.append(check_count("n_trials", n_trials, least=trials.n_configurations))
+    return max(counts)
+
+
+def _backtest_paths(trials: Trials, record: CrossValidation, rule: Rule) -> CrossValidation | None:
+    if record.paths is not None:
+        return record
+    return cross_validate(trials, CPCV(), rule) if trials.n_configurations > 1 else None
+
+
+def _performance(record: CrossValidation, market: Floats | None, risk_free: float) -> Performance:
+    """Growth and drawdown are those of the account, so the risk-free rate goes back in."""
+    cash = rate_per_bar(risk_free, record.periods_per_year)
+    if market is not None:
+        market = market[record.plan.paths[0] >= 0] + cash
+    return measure(record.oos.to_numpy() + cash, record.periods_per_year, market, risk_free)
+
+
+def _assumptions(risk_free: float, looks: Looks | None) -> Iterator[str]:
+    if risk_free:
+        yield (
+            f"A risk-free rate of {risk_free:.2%} a year is taken from every bar, with no interest "
+            "added for time out of the market."
+        )
+    yield from looks.notes if looks else ()
+
+
+def _call(scheme: Scheme, rule: Rule, **options: Any) -> str:
+    defaults = validate.__kwdefaults__ or {}
+    given = {"select": rule.name, **options}
+    changed = "".join(
+        f", {key}={value!r}" for key, value in given.items() if value != defaults[key]
+    )
+    return f"fw.validate(trials, fw.{scheme!r}{changed})"
+
+
+def _provenance(
+    trials: Trials, call: str, rng: Seed, risk_free: float, benchmark: str | None
+) -> Provenance:
+    recipe = trials.recipe if isinstance(trials.recipe, Recipe) else None
+    execution = (
+        {} if recipe is None or trials.book is None else dataclasses.asdict(recipe.execution)
+    )
+    return Provenance(
+        version=version("foldwise"),
+        command=call,
+        seed=None if isinstance(rng, np.random.Generator) else int(rng),
+        risk_free=risk_free,
+        benchmark=benchmark,
+        strategy=None if recipe is None else recipe.name,
+        execution={k: dict(v) if isinstance(v, pd.Series) else v for k, v in execution.items()},
+    )
