@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from foldwise.data.files import CHOICES, inspect_file, read_prices, read_returns
+from foldwise.data.files import CHOICES, inspect_file, read_prices, read_returns, read_table
 from foldwise.errors import InputError
 from tests.files.samples import bars, grid, returns, workbook
 from tests.files.test_layouts import LAYOUTS
@@ -102,14 +102,14 @@ def damaged(draw, seeds):
 
 
 def check(data, chosen):
-    for read in (read_prices, read_returns):
+    for read in (read_prices, read_returns, read_table):
         with contextlib.suppress(InputError):
             frame = read(io.BytesIO(data), **chosen)
             assert frame.size
             assert frame.index.is_monotonic_increasing
             assert frame.index.is_unique
             assert not np.isinf(frame.to_numpy()).any()
-            assert read is read_returns or not (frame["close"].to_numpy() <= 0).any()
+            assert read is not read_prices or not (frame["close"].to_numpy() <= 0).any()
     with contextlib.suppress(InputError):
         json.dumps(inspect_file(io.BytesIO(data), **chosen).to_dict(), allow_nan=False)
 

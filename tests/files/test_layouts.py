@@ -9,7 +9,7 @@ import zipfile
 import pandas as pd
 import pytest
 
-from foldwise.data.files import read_prices, read_returns, sources
+from foldwise.data.files import read_prices, read_returns, read_table, sources
 from foldwise.errors import InputError
 from tests.files.samples import asked, assert_same, bars, csv, file, grid, notes, returns, workbook
 
@@ -205,3 +205,23 @@ def test_limits(monkeypatch):
     for source in (file(CLEAN), zipped(a="0" * 2000)):
         with pytest.raises(InputError, match="limit of"):
             read_prices(source)
+
+
+@pytest.mark.parametrize(
+    "save",
+    [
+        csv,
+        lambda frame: workbook(members=frame),
+        lambda frame: io.BytesIO(frame.to_parquet()),
+        lambda frame: csv(frame.rename_axis(columns="symbol").stack().rename("member")),
+    ],
+)
+def test_a_table_of_flags(save):
+    members = (returns(["AAA", "C", "volume"]) > 0).astype("boolean")
+    members.iloc[3, 1] = pd.NA
+    assert_same(read_table(save(members)).rename_axis(columns=None), members.astype(float))
+
+
+def test_a_table_of_features_is_taken_as_it_stands():
+    features = 1000 * returns(["close", "return %", "position"])
+    assert_same(read_table(csv(features[::-1])), features)

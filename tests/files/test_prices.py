@@ -150,3 +150,19 @@ def test_unknown_options_are_refused():
         read_prices(closes([1, 2]), decimals="comma")
     with pytest.raises(InputError, match="not a date"):
         read_prices(closes([1, 2]), start="01/02/2024")
+
+
+def test_two_different_closes_of_one_name_are_asked_about():
+    both = pd.concat([bars(), bars(seed=1)], axis=1)
+    assert "Columns 5 and 9" in str(asked(read_prices, csv(both)))
+
+
+def test_symbols_in_turn_are_not_joined_unasked():
+    text = "date,symbol,close\n2024-01-02,A,5\n2024-01-03,A,6\n2024-01-04,B,600"
+    assert asked(read_prices, file(text)).choices == ("A", "B")
+    assert read_prices(file(text), columns=["A", "B"])["close"].tolist() == [5, 6, 600]
+
+
+def test_a_second_column_of_times_within_a_bar_is_no_second_table():
+    frame = bars().assign(close_time=lambda f: f.index + pd.Timedelta("23h"), trades=5)
+    assert_same(read_prices(csv(frame)), bars())

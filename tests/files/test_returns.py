@@ -58,6 +58,8 @@ def test_large_returns_are_returns():
         lambda: column([0.3, -0.4] * 10),
         lambda: column([0.0] * 90 + [0.3, -0.4] * 5),
         lambda: csv(GROWTH),
+        lambda: csv((returns(["x"], 300) / 5).cumsum()),
+        lambda: file("Returns in percent\n" + ONE.to_csv()),
         lambda: csv(ONE, header=["Return %"]),
         lambda: csv(GROWTH - 1, header=["cum_ret"]),
         lambda: column(["1%", "0.02", "3%"]),
@@ -210,3 +212,43 @@ def test_inspection_reports_questions_and_faults_but_refuses_what_is_no_table():
     assert "line 4" in inspect_file(column(["1", "2", "x"], "close")).problem
     with pytest.raises(InputError):
         inspect_file(file("Dear diary"))
+
+
+def test_costs_listed_apart_from_the_profit_are_asked_about():
+    text = """
+        Open Time,Close Time,Commission,Swap,Profit
+        2024.01.02 10:00,2024.01.02 11:00,-7,2,105
+    """
+    assert asked(read_returns, file(text), capital=1000).choices == ("Profit", "Commission", "Swap")
+    for columns, expected in ((["Profit"], 0.105), (["Profit", "Commission", "Swap"], 0.1)):
+        assert read_returns(file(text), capital=1000, columns=columns).iloc[0, 0] == expected
+
+
+def test_trades_close_on_the_later_date_whatever_the_names():
+    text = "Verkauf,Kauf,Gewinn\n2024-01-04,2024-01-02,10"
+    assert read_returns(file(text), kind="trades", capital=100)["Gewinn"].tolist() == [0, 0, 0.1]
+
+
+def test_each_strategy_in_a_list_of_trades_is_a_column():
+    text = "strategy,entry_time,exit_time,pnl\na,2024-01-02,2024-01-02,1\nb,2024-01-02,2024-01-03,2"
+    assert read_returns(file(text), capital=100).to_dict("list") == {"a": [0.01, 0], "b": [0, 0.02]}
+
+
+@pytest.mark.parametrize("name", ["strategy", "strategy_returns"])
+def test_the_market_s_returns_are_not_the_strategy_s(name):
+    assert list(read_returns(csv(returns(["returns", name])))) == [name]
+
+
+def test_stacked_columns_in_any_order():
+    labels = pd.MultiIndex.from_tuples([("ema", 1), ("sma", 2)], names=["average", "n"])
+    sweep = returns(labels)
+    long = sweep.stack([0, 1]).dropna().rename("value").reset_index()
+    assert_same(read_returns(csv(long[["value", "date", "average", "n"]], index=False)), sweep)
+
+
+@pytest.mark.parametrize("names", [["Date", "A", "Date", "B"], ["A day", "A", "B day", "B"]])
+def test_tables_side_by_side_are_not_read_against_one_s_dates(names):
+    both = pd.concat([ONE.reset_index(), ONE.shift(3, "B").reset_index()], axis=1)
+    assert asked(read_returns, csv(both, header=names, index=False)).option == "date_column"
+    second = read_returns(csv(both, header=names, index=False), date_column=3, columns=4)
+    assert second["B"].equals(ONE["x"].shift(3, "B"))

@@ -4,15 +4,17 @@ Reading runs in steps, each in its own module:
 
 - ``sources`` gets the bytes. ``delimited``, ``workbooks`` or ``parquet`` cuts them into ``cells``,
   once ``layout`` and ``header`` have found the table and its labels.
-- ``timeline`` dates the rows, with ``dates`` and ``spellings``, which gives a ``table``.
+- ``timeline`` dates the rows and ``extent`` finds where they end, which gives a ``table``.
 - ``bars`` or ``kinds`` picks columns by their ``names``, ``numbers`` reads them, and ``arrange``
   sorts and unstacks them.
-- ``prices``, ``returns`` or ``profits`` checks the figures and makes the frame.
+- ``prices``, ``returns``, ``profits`` or ``plain`` checks the figures and makes the frame.
+
+``writing`` and ``saved`` write files, and ``streaming`` reads large ones through ``stores``.
 """
 
 from foldwise.data.files.inspection import Inspection, inspect_file
 from foldwise.data.files.options import CHOICES, Question, ReadOptions
-from foldwise.data.files.readers import read_prices, read_returns
+from foldwise.data.files.readers import read_prices, read_returns, read_table
 from foldwise.data.files.saved import write_trials
 from foldwise.data.files.streaming import open_trials
 from foldwise.data.files.writing import csv_bytes, write_csv, write_whole
@@ -27,6 +29,7 @@ __all__ = [
     "open_trials",
     "read_prices",
     "read_returns",
+    "read_table",
     "write_csv",
     "write_trials",
     "write_whole",

@@ -77,6 +77,14 @@ def find_stack(table: Table, values: Sequence[Column]) -> Stack:
     return stack if len(stack.labels) <= (rows + 1) / 2 else Stack.by((), rows)
 
 
+def without_keys(table: Table, columns: Sequence[Column]) -> list[Column]:
+    """The columns that hold figures. In a stacked table, the others tell the series apart."""
+    if table.index.is_unique:
+        return list(columns)
+    keys = find_stack(table, [max(columns[::-1], key=lambda c: len(pc.unique(c.cells)))]).keys
+    return [c for c in columns if c not in keys and not (keys and c.is_empty)]
+
+
 def _with_spellings_merged(stack: Stack, dates: Ints) -> Stack:
     """Take ``msft`` and ``MSFT`` for one series, provided that they never share a date."""
     plain = [
@@ -99,11 +107,13 @@ def with_parameters(table: Table, stack: Stack, values: Sequence[Column]) -> Sta
     rows, count = len(table.index), len(stack.labels)
     if count == 1:
         return stack
+    # Beside an identifier, text is a description. With none, it is a parameter like the others.
+    identified = any(names.mentions(key.name, names.SERIES) for key in stack.keys)
     fixed = [
         column
         for column in table.columns[:_MOST_KEYS]
         if column not in values
-        and (column in stack.keys or column.is_numeric)
+        and (column in stack.keys or column.is_numeric or not identified)
         and not names.mentions(column.name, names.SERIES)
         and (column in stack.keys or _is_fixed(_codes(column), stack.series, count))
     ]

@@ -53,6 +53,7 @@ def find_bars(table: Table, columns: Sequence[Column]) -> tuple[dict[str, Bar], 
     bars = named_bars(columns)
     if _is_row_of_tickers(bars, columns):
         bars = {}
+    _refuse_twin_closes(bars, columns)
     if len(bars) > 1 or any("open" in bar or "adj open" in bar for bar in bars.values()):
         return bars, []
     found = _bar_by_behaviour(table, columns)
@@ -60,6 +61,19 @@ def find_bars(table: Table, columns: Sequence[Column]) -> tuple[dict[str, Bar], 
         fields = ", ".join(f"{quoted(column.name)} as {field}" for field, column in found.items())
         return {"": {**bars.get("", {}), **found}}, [f"Took {fields}, from how they behave."]
     return (bars, []) if bars else _each_as_an_asset(table, columns)
+
+
+def _refuse_twin_closes(bars: dict[str, Bar], columns: Sequence[Column]) -> None:
+    closes = {close.label: close for close in map(close_of, bars.values())}
+    for column in columns:
+        close = closes.get(column.label, column)
+        if not column.cells.equals(close.cells):
+            raise Question(
+                f"Columns {close.position + 1} and {column.position + 1} are both called "
+                f"{quoted(close.name)}. Rename one, or choose by position, as "
+                f"columns={close.position + 1}.",
+                "columns",
+            )
 
 
 def behaves_as_bars(table: Table) -> bool:

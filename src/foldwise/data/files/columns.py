@@ -53,6 +53,13 @@ class Column:
         return not self.sample
 
     @cached_property
+    def is_whole(self) -> bool:
+        """Whether it holds only whole numbers, as a counter or an identifier does."""
+        return bool(self.is_numeric) and all(
+            text.isdecimal() for text in _filled(pc.unique(self.cells)[:_SAMPLE])
+        )
+
+    @cached_property
     def is_numeric(self) -> bool:
         if pa.types.is_floating(self.cells.type):
             return not self.is_empty
@@ -90,6 +97,11 @@ def find_columns(columns: Sequence[Column], wanted: str, option: str) -> list[Co
             names,
         )
     return found
+
+
+def find_all(columns: Sequence[Column], wanted: Sequence[str]) -> list[Column]:
+    """The columns that ``columns=`` names, each once."""
+    return list(dict.fromkeys(c for name in wanted for c in find_columns(columns, name, "columns")))
 
 
 def _filled(cells: pa.ChunkedArray) -> list[str]:

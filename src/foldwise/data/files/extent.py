@@ -9,7 +9,7 @@ from foldwise.arrays import Bools, Ints
 from foldwise.data.files.cells import Cells
 from foldwise.data.files.columns import Column
 from foldwise.data.files.dates import Stamps
-from foldwise.data.files.layout import Row, cell, is_blank, is_header, names_dates, probes
+from foldwise.data.files.layout import Row, cell, is_blank, is_header, is_value, names_dates, probes
 from foldwise.data.files.numbers import is_missing, is_number
 from foldwise.data.files.options import Question
 from foldwise.data.files.wording import on_lines, quoted
@@ -101,7 +101,7 @@ def _refuse_misdated(
     row: Row, side: int, numbers: Sequence[int], line: int, *, is_footer: bool
 ) -> None:
     text = row[side]
-    if not any(is_number(row[p]) for p in numbers) or any(map(_SUMMARY.match, row)):
+    if not any(is_value(row[p]) for p in numbers) or any(map(_SUMMARY.match, row)):
         return
     if is_footer and (sum(map(str.isdigit, text)) < 4 or text[0].isalpha()):
         return

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from foldwise.data.files import names
-from foldwise.data.files.arrange import find_stack
+from foldwise.data.files.arrange import without_keys
 from foldwise.data.files.bars import close_of, named_bars
-from foldwise.data.files.columns import Column, find_columns
+from foldwise.data.files.columns import Column, find_all
 from foldwise.data.files.options import Question
 from foldwise.data.files.table import Table
 from foldwise.data.files.wording import listed
@@ -31,8 +31,7 @@ def choose_returns(table: Table) -> tuple[str | None, list[Column]]:
     stated, wanted = table.options.kind, table.options.columns
     columns = table.numeric
     if wanted is not None:
-        found = (find_columns(table.columns, name, "columns") for name in wanted)
-        columns = list(dict.fromkeys(column for group in found for column in group))
+        columns = find_all(table.columns, wanted)
     if _labels_are_parameters(table):
         return stated, table.columns if wanted is None else columns
     kind, named = _named_columns(table, columns)
@@ -41,7 +40,7 @@ def choose_returns(table: Table) -> tuple[str | None, list[Column]]:
             _refuse_prices(table, columns)
         return stated or kind, columns
     if named:
-        return stated or kind, named
+        return stated or kind, _own_rather_than_market(named, columns)
     if stated is None:
         _refuse_prices(table, columns)
     elif stated in ("prices", "equity") and (bars := named_bars(columns)):
@@ -112,6 +111,16 @@ def _named_columns(table: Table, columns: Sequence[Column]) -> tuple[str | None,
     return None, []
 
 
+def _own_rather_than_market(named: list[Column], columns: Sequence[Column]) -> list[Column]:
+    """Beside a column called ``strategy``, one called just ``returns`` is the market's."""
+    own = [c for c in columns if names.words(c.name) == ("strategy",)]
+    own = [c for c in named if "strategy" in names.words(c.name)] or own
+    rest = [column for column in named if column not in own]
+    market = len(rest) == 1 and _quantity(rest[0]) in (("fraction", True), ("log", True))
+    # In a stacked table, "strategy" may instead number the series.
+    return own if own and market and not own[0].is_whole else named
+
+
 def _quantity(column: Column) -> tuple[str, bool] | None:
     found = [
         names.quantity(f"{part} {column.remark}") or names.quantity(part) for part in column.label
@@ -131,15 +140,13 @@ def _unnamed_columns(table: Table, columns: Sequence[Column]) -> list[Column]:
     """Every column that could be a strategy. In a stacked table, those that are not its keys."""
     empty = [column for column in table.columns if column.is_empty]
     chosen = [c for c in (*columns, *empty) if not names.is_bystander(c.name)] or list(columns)
-    chosen.sort(key=lambda column: column.position)
-    keys = find_stack(table, [c for c in chosen if not c.is_empty][-1:]).keys
-    return [column for column in chosen if column not in keys and (not column.is_empty or not keys)]
+    return without_keys(table, sorted(chosen, key=lambda column: column.position))
 
 
 def lists_trades(table: Table) -> bool:
     """Whether the rows are trades: they have two dates, or columns for entry and exit."""
     titles = [table.date_name or "", *(column.name for column in table.columns[:30])]
-    has_ends = any(names.mentions(title, names.TRADE_ENDS) for title in titles)
+    has_ends = {word for title in titles for word in names.words(title)} >= names.TRADE_ENDS
     has_profit = any(
         (_quantity(column) or ("", False)) == ("pnl", True) for column in table.numeric[:30]
     )

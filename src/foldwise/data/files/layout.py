@@ -42,8 +42,12 @@ def is_blank(row: Row) -> bool:
     return not any(text.strip("-=:_`") for text in row)
 
 
+def is_value(text: str) -> bool:
+    return is_number(text) or text.lower() in ("true", "false")
+
+
 def is_text(text: str) -> bool:
-    return not is_missing(text) and not is_number(text)
+    return not is_missing(text) and not is_value(text)
 
 
 def names_dates(text: str) -> bool:
@@ -62,13 +66,13 @@ def find_block(rows: Sequence[Row]) -> Block:
     if not widths:
         raise InputError("The file is empty. Export it again.")
     positions = sorted({*probes(max(widths)), *probes(widths.most_common(1)[0][0])})
-    numeric = [row for row in rows if any(is_number(cell(row, p)) for p in positions)]
+    numeric = [row for row in rows if any(is_value(cell(row, p)) for p in positions)]
     _refuse_dates_across(rows, numeric)
     if not numeric:
         first = next(row for row in rows if not is_blank(row))
         raise InputError(
             f"The file has no rows of numbers: it starts {quoted(' '.join(first))}. Give a table "
-            "with a column of dates and one or more of numbers."
+            f"of dates and numbers that starts within {HEAD_ROWS} rows."
         )
     dates, dated = _find_dates(rows, numeric, positions)
     body = [row for row in numeric if dated(row)]
@@ -88,7 +92,7 @@ def _refuse_dates_across(rows: Sequence[Row], numeric: Sequence[Row]) -> None:
 
 def _mostly_numbers(rows: Sequence[Row], position: int) -> bool:
     cells = [text for row in rows[:100] if not is_missing(text := cell(row, position))]
-    return bool(cells) and 2 * sum(map(is_number, cells)) >= len(cells)
+    return bool(cells) and 2 * sum(map(is_value, cells)) >= len(cells)
 
 
 def _find_dates(

@@ -41,7 +41,10 @@ def read_numeric(cells: pa.ChunkedArray, style: str, sample: Sequence[str]) -> I
 def _from_packed(width: int, suffix: str) -> Callable[[Floats], Ints]:
     def read(values: Floats) -> Ints:
         codes, distinct = pd.factorize(values, use_na_sentinel=False)
-        spelled = [f"{v:.0f}" if v.is_integer() else "" for v in distinct.tolist()]
+        spelled = [
+            f"{v:.0f}" if v.is_integer() and v < 2100 * 10 ** (width - 4) else ""
+            for v in distinct.tolist()
+        ]
         days = [parse_day(s + suffix, "") if len(s) == width else None for s in spelled]
         return np.array([NO_DATE if day is None else day * DAY for day in days], np.int64)[codes]
 

@@ -8,9 +8,10 @@ import pandas as pd
 from foldwise.arrays import Floats, Ints
 from foldwise.data.calendar import show_date
 from foldwise.data.files import names
-from foldwise.data.files.arrange import Arranged, arrange, find_stack
-from foldwise.data.files.bars import Bar, close_of, find_bars, named_bars
-from foldwise.data.files.columns import Column, find_columns
+from foldwise.data.files.arrange import Arranged, arrange
+from foldwise.data.files.assets import selected, stacked_assets
+from foldwise.data.files.bars import Bar, close_of, find_bars
+from foldwise.data.files.columns import Column
 from foldwise.data.files.options import Question
 from foldwise.data.files.reading import Reading
 from foldwise.data.files.splits import find_jumps
@@ -28,10 +29,10 @@ _MOST_JUMP_NOTES = 5
 def prices_of(table: Table) -> Reading:
     """The table's prices: a column a field, or with several assets a column a field and asset."""
     _refuse_returns(table)
-    table, columns = _selected(table)
+    table, columns = selected(table)
     bars, notes = find_bars(table, columns)
     used = [column for bar in bars.values() for column in bar.values()]
-    stack = find_stack(table, [*used, *(c for c in table.numeric if _is_measure(c))])
+    stack = stacked_assets(table, used)
     values = np.concatenate([_bar_values(table, bar, notes) for bar in bars.values()])
     found = arrange(table, stack, values, np.tile(_SAME_BAR, len(bars)))
     assets = [
@@ -39,8 +40,6 @@ def prices_of(table: Table) -> Reading:
         for asset in bars
         for label in stack.labels
     ]
-    if any(names.price_field(asset) == ("close", "") and len(asset) > 1 for asset in assets):
-        raise Question("The fields are stacked in rows. Give each its own column.", "columns")
     # Axes: field, asset, date.
     by_field = found.values.reshape(len(bars), len(FIELDS), len(stack.labels), -1).swapaxes(0, 1)
     cube = by_field.reshape(len(FIELDS), len(assets), -1)
@@ -50,11 +49,6 @@ def prices_of(table: Table) -> Reading:
     notes += _settle_jumps(cube, lines, assets, found, table.options.splits, adjusted=adjusted)
     frame = _frame(cube, lines, assets, found.index, notes)
     return Reading.of(frame, "prices", table, [*used, *stack.keys], dict.fromkeys(notes))
-
-
-def _is_measure(column: Column) -> bool:
-    """Of the numbers beside a price, only one named as an identifier can name its asset."""
-    return any(column.label) and not names.mentions(column.name, names.SERIES)
 
 
 def _refuse_returns(table: Table) -> None:
@@ -68,29 +62,6 @@ def _refuse_returns(table: Table) -> None:
             'returns or profits, where prices are needed. If they are prices, give kind="prices".',
             "kind",
         )
-
-
-def _selected(table: Table) -> tuple[Table, list[Column]]:
-    """Apply ``columns=``, whose names may be columns, assets or the symbols of a stacked file."""
-    wanted = list(table.options.columns or ())
-    for position in [column.position for column in table.columns if not column.is_numeric]:
-        column = next(c for c in table.columns if c.position == position)
-        symbols = column.cells.to_pandas().astype("str").str.strip() if wanted else None
-        if symbols is not None and (rows := symbols.isin(wanted).to_numpy()).any():
-            kept = list(symbols[rows].unique())
-            wanted = [name for name in wanted if name not in kept]
-            table = table.take(rows, f"Kept only the rows of {listed(kept)}.")
-    if not wanted:
-        return table, table.numeric
-    bars = named_bars(table.numeric)
-    chosen = [
-        column
-        for name in wanted
-        for column in (
-            bars[name].values() if name in bars else find_columns(table.numeric, name, "columns")
-        )
-    ]
-    return table, list(dict.fromkeys(chosen))
 
 
 def _bar_values(table: Table, bar: Bar, notes: list[str]) -> Floats:

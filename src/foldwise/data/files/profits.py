@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from foldwise.arrays import Floats
 from foldwise.data.calendar import show_date
 from foldwise.data.files import names
 from foldwise.data.files.arrange import Stack
@@ -17,28 +18,21 @@ from foldwise.data.files.wording import listed, on_lines, quoted
 from foldwise.data.frames import counted
 
 _TRANSFERS = ("balance", "deposit", "withdrawal", "credit", "transfer")
-_STRATEGIES = frozenset({"strategy", "config", "configuration", "system", "trial", "variant"})
+_STRATEGIES = frozenset(
+    {"strategy", "config", "configuration", "system", "trial", "variant", "column"}
+)
 _COSTS = frozenset({"commission", "commissions", "swap", "fee", "fees"})
 
 
 def returns_of_trades(table: Table, columns: list[Column]) -> Reading:
     """Daily returns from closed trades, each counted on the day that it closed."""
-    if len(columns) > 1:
-        choices = [column.name for column in columns]
-        raise Question(
-            f"Any of {listed(choices)} could be the trades' profit. Name one with columns=.",
-            "columns",
-            choices,
-        )
-    (profit,) = columns
-    amounts = table.numbers(profit)
-    if amounts.percent is not None:
-        raise Question(f"{quoted(profit.name)} is in percent, not money. Set columns=.", "columns")
+    profit = columns[0]
+    amounts, costing = _net_profits(table, columns)
     keys = [c for c in table.columns if not c.is_numeric and names.mentions(c.name, _STRATEGIES)]
     stack = Stack.by(keys[:1], len(table.index))
     check_shape(len(table.index), len(stack.labels))
     money = np.zeros((len(table.index), len(stack.labels)))
-    money[np.arange(len(money)), stack.series] = amounts.values
+    money[np.arange(len(money)), stack.series] = amounts
     labels = [profit.name] if len(stack.labels) == 1 else [label[0] for label in stack.labels]
     daily, notes = _by_day(pd.DataFrame(money, table.index, labels), table.opened)
     frame, funding = _on_capital(daily, table.options.capital)
@@ -48,11 +42,38 @@ def returns_of_trades(table: Table, columns: list[Column]) -> Reading:
         *notes,
         *funding,
     ]
-    if (blank := np.isnan(amounts.values)).any():
+    if (blank := np.isnan(amounts)).any():
         notes.append(f"No profit is given on {on_lines(table.lines[blank])}.")
-    if costs := [c.name for c in table.numeric if names.mentions(c.name, _COSTS)]:
-        notes.append(f"Took {quoted(profit.name)} to be net of {listed(costs)}.")
-    return Reading.of(frame, "trades", table, [profit, *stack.keys], notes)
+    return Reading.of(frame, "trades", table, [*columns, *stack.keys], notes + costing)
+
+
+def _net_profits(table: Table, columns: list[Column]) -> tuple[Floats, list[str]]:
+    """Each trade's profit, less the costs that ``columns=`` names beside it, and notes."""
+    profit, costs = columns[0], [c for c in table.numeric if names.mentions(c.name, _COSTS)]
+    if not set(columns[1:]) <= set(costs):
+        choices = [column.name for column in columns]
+        message = f"Any of {listed(choices)} could be the trades' profit. Name one with columns=."
+        raise Question(message, "columns", choices)
+    amounts = table.numbers(profit)
+    if amounts.percent is not None:
+        raise Question(f"{quoted(profit.name)} is in percent, not money. Set columns=.", "columns")
+    paid = {c: np.nan_to_num(table.rough_numbers(c)) for c in costs if c is not profit}
+    if len(columns) > 1:
+        # A swap can be earned as well as paid. Other costs are costs, whatever their sign.
+        signed = (paid[c] if "swap" in names.words(c.name) else -abs(paid[c]) for c in columns[1:])
+        return amounts.values + sum(signed), [f"Charged {listed([c.name for c in columns[1:]])}."]
+    unpaid = [column.name for column in paid if paid[column].any()]
+    # MetaTrader lists its costs as negative amounts that are not part of the profit.
+    said = table.options.columns is not None or "net" in names.words(profit.name)
+    if not said and any(values.sum() < 0 for values in paid.values()):
+        raise Question(
+            f"Is {quoted(profit.name)} net of {listed(unpaid)}? If so, give "
+            f"columns={quoted(profit.name)}. If not, name the costs after it there.",
+            "columns",
+            [profit.name, *unpaid],
+        )
+    note = f"Took {quoted(profit.name)} to be net of {listed(unpaid)}."
+    return amounts.values, [note] if unpaid else []
 
 
 def returns_of_profits(

@@ -6,6 +6,7 @@ import pandas as pd
 
 from foldwise.data.files.loading import SavedTrials, load
 from foldwise.data.files.options import Question, ReadOptions
+from foldwise.data.files.plain import plain_frame
 from foldwise.data.files.prices import prices_of
 from foldwise.data.files.returns import returns_of
 from foldwise.data.files.sources import FileSource
@@ -53,3 +54,18 @@ def read_returns(source: FileSource, **options: Any) -> pd.DataFrame:
     if isinstance(loaded, SavedTrials):
         return loaded.frame
     return returns_of(table_of(loaded, settings)).frame
+
+
+def read_table(source: FileSource, **options: Any) -> pd.DataFrame:
+    """Dated numbers as they stand, for features or a universe, with the dates ascending.
+
+    True and false are 1 and 0, and blanks stay blank. The source and the options are those of
+    :func:`read_prices`.
+
+    >>> import io
+    >>> read_table(io.BytesIO(b"date,AAA,BBB\\n2024-01-02,TRUE,FALSE")).iloc[0].tolist()
+    [1.0, 0.0]
+    """
+    settings = ReadOptions.of(options)
+    loaded = load(source, settings)
+    return loaded.frame if isinstance(loaded, SavedTrials) else plain_frame(loaded, settings)

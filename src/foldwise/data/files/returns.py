@@ -1,15 +1,11 @@
 """Make a frame of simple returns from a table, whatever kind of figures it holds."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from foldwise.arrays import Bools, Floats, Ints
-from foldwise.data import calendar
-from foldwise.data.calendar import show_date
+from foldwise.arrays import Floats
 from foldwise.data.files import names, profits
 from foldwise.data.files.arrange import Stack, arrange, find_stack, with_parameters
 from foldwise.data.files.columns import Column
@@ -18,28 +14,8 @@ from foldwise.data.files.labels import labels_from, literal
 from foldwise.data.files.options import Question
 from foldwise.data.files.reading import Reading
 from foldwise.data.files.table import SMALLEST_PRICE, Table
+from foldwise.data.files.units import Figures, question_units
 from foldwise.data.files.wording import listed, quoted
-from foldwise.errors import InputError
-
-_ENOUGH_BARS = 20
-
-
-@dataclass(frozen=True, eq=False)
-class Figures:
-    """Dated figures with a row per series, and where in the file each came from."""
-
-    values: Floats
-    lines: Ints
-    index: pd.Index
-    labels: pd.Index
-    capital: float | None
-
-    def place(self, cells: Bools) -> str:
-        """The first of some cells, as a message names it."""
-        series, bar = np.argwhere(cells)[0]
-        line = self.lines[series % len(self.lines), bar]
-        name, value = quoted(self.labels.tolist()[series]), self.values[series, bar]
-        return f"On line {line} ({show_date(self.index[bar])}), {name} is {value:g}"
 
 
 def returns_of(table: Table) -> Reading:
@@ -66,11 +42,11 @@ def returns_of(table: Table) -> Reading:
         found.values.reshape(-1, len(found.index)),
         found.lines,
         found.index,
-        _labels(table, columns, stack),
+        series_labels(table, columns, stack),
         table.options.capital,
     )
     if not stated and kind not in ("equity", "pnl"):
-        _question_units(figures, kind, np.repeat(marked, len(stack.labels)))
+        question_units(figures, kind, table, np.repeat(marked, len(stack.labels)))
     if kind == "pnl":
         running = all(names.says_cumulative(column.name) for column in columns)
         money = pd.DataFrame(figures.values.T, index=figures.index, columns=figures.labels)
@@ -109,13 +85,15 @@ def _values(
             missing = (row == -99.99) | (row == -999)  # As Kenneth French's data library has them.
             codes += int(missing.sum())
             row[:] = np.where(missing, np.nan, row / 100)
+        if kind == "cumulative" and "log" in names.words(column.name):
+            row[:] = np.expm1(np.clip(row, -50, 50))
         marks.append("sign" if numbers.percent is not None else "name" if named else "")
     in_percent = [column.name for column, mark in zip(columns, marks, strict=True) if mark]
     notes = [f"Read {listed(in_percent, 3)} as percent."] if in_percent else []
     return values, marks, notes + ["Read -99.99 and -999 as blank."] * bool(codes)
 
 
-def _labels(table: Table, columns: Sequence[Column], stack: Stack) -> pd.Index:
+def series_labels(table: Table, columns: Sequence[Column], stack: Stack) -> pd.Index:
     """A label for each column and series: the header's levels, then the stack's keys."""
     levels: list[tuple[str | None, list[object]]] = []
     if not table.level_names:
@@ -134,56 +112,6 @@ def _labels(table: Table, columns: Sequence[Column], stack: Stack) -> pd.Index:
         levels.append((key.name, [literal(label[place]) for label in stack.labels] * len(columns)))
     levels = levels or [(None, [column.name for column in columns])]
     return labels_from([values for _, values in levels], [name for name, _ in levels])
-
-
-def _question_units(figures: Figures, kind: str | None, marks: NDArray[np.str_]) -> None:
-    """Ask, where the sizes contradict the unit that would be assumed."""
-    values = figures.values
-    ask = (
-        'Say what the numbers are: kind="percent", kind="log", kind="equity" for prices or an '
-        'equity curve, kind="pnl" with capital= for money, or kind="fraction" to take them as '
-        "they are."
-    )
-    if kind == "cumulative":
-        if not all(marks):
-            raise Question(
-                'Cumulative returns can start from 0 or from 1. Give kind="cumulative" for the '
-                'first, or kind="equity" for the second.',
-                "kind",
-            )
-        return
-    bare = (marks == "")[:, None]
-    if (ruin := (values < -1) & bare).any():
-        raise Question(f"{figures.place(ruin)}: as a fraction, a loss of over 100%. {ask}", "kind")
-    if (large := too_large_for_fractions(values) & bare).any():
-        place = figures.place(large)
-        raise Question(f"{place}, and most of its bars are over 10% as fractions. {ask}", "kind")
-    if (marks == "name").all() and len(figures.index) >= _ENOUGH_BARS and _too_calm(figures):
-        raise Question(
-            "The header says percent, but the numbers are as small as fractions, as when a "
-            'spreadsheet only shows them as percent. Give kind="fraction" or kind="percent".',
-            "kind",
-        )
-
-
-def too_large_for_fractions(values: Floats) -> Bools:
-    """The sizes above 0.1 in each series, a row here, where they are most of the bars that move."""
-    large = (values > 0.1) | (values < -0.1)
-    for row in np.flatnonzero(large.any(axis=1)):
-        known = values[row][~np.isnan(values[row])]
-        moving = np.count_nonzero(known)
-        large[row] &= len(known) >= _ENOUGH_BARS and 5 <= moving < 2 * large[row].sum()
-    return large
-
-
-def _too_calm(figures: Figures) -> bool:
-    """Whether no series has a yearly volatility of 0.5%."""
-    try:
-        bars_a_year = calendar.periods_per_year(figures.index)
-    except InputError:
-        return False
-    squares = np.nan_to_num(figures.values) ** 2
-    return bool(0 < np.sqrt(squares.mean(axis=1).max() * bars_a_year) < 0.005)
 
 
 def _frame(figures: Figures, values: Floats) -> pd.DataFrame:

@@ -34,7 +34,7 @@ _CLOCK = re.compile(
     re.IGNORECASE | re.ASCII,
 )
 _EPOCH = datetime.date(1970, 1, 1).toordinal()
-FIRST_YEAR, LAST_YEAR = 1700, 2200
+FIRST_YEAR, LAST_YEAR = 1700, 2260
 
 
 def split_clock(cell: str) -> tuple[str, str]:

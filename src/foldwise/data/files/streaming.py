@@ -13,9 +13,9 @@ from foldwise.arrays import Bools, Floats, Ints
 from foldwise.data import calendar, tables
 from foldwise.data.files.parquet import MAGIC, refusing_damage
 from foldwise.data.files.readers import read_returns
-from foldwise.data.files.returns import too_large_for_fractions
 from foldwise.data.files.saved import Saved
 from foldwise.data.files.stores import ArrayStore, Store, parquet_store
+from foldwise.data.files.units import too_large_for_fractions
 from foldwise.data.frames import counted, in_date_order
 from foldwise.data.grid import Grid
 from foldwise.data.trials import InMemory, Summary, Trials

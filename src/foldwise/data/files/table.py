@@ -41,6 +41,8 @@ class Table:
     options: ReadOptions
     usual_mark: str | None
     notes: tuple[str, ...]
+    titles: str = ""
+    """The text above the header."""
     date_name: str | None = None
     opened: pd.Timestamp | None = None
     """In a list of trades with two dates each, when the first was opened."""
@@ -138,6 +140,7 @@ def table_of(cells: Cells, options: ReadOptions) -> Table:
         options=options,
         usual_mark=cells.usual_mark,
         notes=tuple(notes),
+        titles=" ".join(text for row in cells.above[: cells.header.titles] for text in row[:3]),
         date_name=timeline.source.name if timeline else None,
         opened=opened,
     )

@@ -12,7 +12,7 @@ from foldwise.data.files.columns import Column, find_columns
 from foldwise.data.files.dates import Stamps, parse_dates, with_clock
 from foldwise.data.files.layout import names_dates, probes
 from foldwise.data.files.numeric_dates import DAY, numeric_style
-from foldwise.data.files.options import ReadOptions
+from foldwise.data.files.options import Question, ReadOptions
 from foldwise.data.files.spellings import is_date, parse_clock
 
 
@@ -38,9 +38,11 @@ def find_timeline(cells: Cells, columns: list[Column], options: ReadOptions) -> 
     elif not dated:
         return None
     elif len(dated) > 1 and _lists_trades(edges, options):
-        opened, source = _opening_and_closing(dated)
+        opened, source = _opening_and_closing(dated, options.date_order)
     else:
         source = _finest(dated, cells.block.dates, has_clock=bool(clocks))
+    if opened is None and options.columns is None:
+        _refuse_tables_side_by_side(dated, edges)
     parts = _calendar_parts(source, edges)
     stamps = parse_dates(_joined(parts) if parts else source.cells, options.date_order)
     clock = min(clocks, key=lambda c: abs(c.position - source.position - 0.5), default=None)
@@ -70,10 +72,31 @@ def _lists_trades(columns: Sequence[Column], options: ReadOptions) -> bool:
     return options.kind in ("trades", "pnl") or "pnl" in kinds or entries
 
 
-def _opening_and_closing(dated: list[Column]) -> tuple[Column, Column]:
+def _opening_and_closing(dated: list[Column], order: str | None) -> tuple[Column, Column]:
+    """Trades close in the column that is named so, or else in the one with the latest date."""
     closing = [column for column in dated if names.mentions(column.name, names.EXITS)]
-    closed = closing[0] if closing else dated[-1]
+    closed = max(closing[:1] or dated[::-1], key=lambda c: parse_dates(c.cells, order).wall.max())
     return next(column for column in dated if column is not closed), closed
+
+
+def _refuse_tables_side_by_side(dated: list[Column], columns: Sequence[Column]) -> None:
+    """Series that each have their own dates would be read against the wrong days."""
+    numeric = {column.position for column in columns if column not in dated and column.is_numeric}
+    leading = [column for column in dated if column.position + 1 in numeric]
+    known = [c.name for c in columns if names.price_field(c.name) or names.quantity(c.name)]
+    one_bar = len(set(known)) == len(known) and any(map(_is_plain_close, known))
+    if not one_bar and any(not column.cells.equals(leading[0].cells) for column in leading):
+        second = leading[1].position + 1
+        raise Question(
+            f"Columns {leading[0].position + 1} and {second} hold different dates, as tables side "
+            "by side do. Put them on one column of dates, or read one, as with "
+            f"date_column={second} and columns={second + 1}.",
+            "date_column",
+        )
+
+
+def _is_plain_close(name: str) -> bool:
+    return names.price_field(name) == ("close", "")
 
 
 def _finest(dated: list[Column], usual: int | None, *, has_clock: bool) -> Column:
