@@ -5,6 +5,7 @@ from .callbacks import walk_forward as walk_forward
 from .data.files import open_trials as open_trials
 from .data.files import read_prices as read_prices
 from .data.files import read_returns as read_returns
+from .data.files import read_table as read_table
 from .data.files import write_trials as write_trials
 from .data.tables import as_trials as as_trials
 from .data.trials import Trials as Trials

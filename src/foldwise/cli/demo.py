@@ -49,7 +49,7 @@ def demo(
             f"In this simulated market the pick's true long-run Sharpe ratio is "
             f"{decimal(revealed['sharpe'])}. The forecast was {decimal(found.mean)} "
             f"({between(found.low, found.high)}), and the backtest showed "
-            f"{decimal(found.observed)}. The best on the grid is {decimal(revealed['best_sharpe'])}."
+            f"{decimal(found.observed)}. The grid's best is {decimal(revealed['best_sharpe'])}."
         )
         terminal.show("", labelled([("The truth", reveal)], terminal.width()))
     save_report(result, report)

@@ -9,13 +9,17 @@ import pandas as pd
 from foldwise import strategies
 from foldwise.backtest import load_strategy, sweep
 from foldwise.cli.options import StrategyOptions, TradingOptions, given
-from foldwise.data.files import ReadOptions, inspect_file, open_trials, read_prices, read_returns
+from foldwise.data.files import (
+    ReadOptions,
+    inspect_file,
+    open_trials,
+    read_prices,
+    read_returns,
+    read_table,
+)
 from foldwise.data.trials import Trials
 from foldwise.errors import InputError, check_choice
 from foldwise.typed import parse_grid
-
-# A binary table larger than this is read from disk on each pass.
-_STREAM_BYTES = 500_000_000
 
 
 def strategy_arguments(file: str, reading: ReadOptions, options: StrategyOptions) -> dict[str, Any]:
@@ -29,7 +33,7 @@ def strategy_arguments(file: str, reading: ReadOptions, options: StrategyOptions
         "strategy": _strategy(options.strategy),
         "grid": parse_grid(options.param) or None,
         "prices": read_prices(file, **given(reading)),
-        "universe": None if options.universe is None else _universe(options.universe),
+        "universe": None if options.universe is None else read_table(options.universe),
         "output": options.output or "positions",
     }
 
@@ -50,10 +54,8 @@ def returns_table(
     file: str, reading: ReadOptions, periods_per_year: float | None
 ) -> pd.DataFrame | Trials:
     """A file of returns, in memory unless it is large and can be streamed."""
-    path = Path(file)
-    binary = path.suffix.lower() in (".parquet", ".npy") and path.is_file() and not given(reading)
-    if binary and (path.suffix.lower() == ".npy" or path.stat().st_size > _STREAM_BYTES):
-        return open_trials(path, periods_per_year=periods_per_year)
+    if Path(file).suffix.lower() in (".parquet", ".npy") and not given(reading):
+        return open_trials(file, periods_per_year=periods_per_year)
     return read_returns(file, **given(reading))
 
 
@@ -61,6 +63,8 @@ def split_benchmark(table: Any, benchmark: str | None, kind: str | None) -> tupl
     """The table and the benchmark's returns: one of its columns, taken out, or another file."""
     if benchmark is None:
         return table, None
+    if isinstance(table, Trials) and benchmark in table.grid.labels.to_flat_index():
+        table = table.returns
     if isinstance(table, pd.DataFrame) and benchmark in table.columns.to_flat_index():
         return table.drop(columns=benchmark), table[benchmark]
     try:
@@ -76,10 +80,3 @@ def _strategy(name: str) -> Callable[..., Any]:
     if ":" in name or name.endswith(".py"):
         return load_strategy(name)
     return strategies.BY_NAME[check_choice("strategy", name, strategies.BY_NAME)]
-
-
-def _universe(path: Path) -> pd.DataFrame:
-    try:
-        return pd.read_csv(path, index_col=0, encoding="utf-8-sig")
-    except (ValueError, pd.errors.ParserError) as error:
-        raise InputError(f"{path} is not a CSV of dates and a column per asset: {error}") from error

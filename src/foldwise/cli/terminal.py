@@ -68,7 +68,7 @@ def working() -> Iterator[None]:
 
 
 def check_writable(path: Path | None, *, inputs: Iterable[str | Path | None] = ()) -> None:
-    """Refuse, before any work is done, an output that cannot be written or would replace an input."""
+    """Refuse, before any work, an output that cannot be written or would replace an input."""
     if path is None:
         return
     if path.is_dir() or not path.parent.is_dir():

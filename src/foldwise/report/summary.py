@@ -38,7 +38,7 @@ def _answer(result: Validation) -> Iterator[tuple[str, str]]:
     )
     yield (
         "",
-        f"with luck, the next {span} may show {between(found.realised_low, found.realised_high)}",
+        f"the next {span}'s returns may show {between(found.realised_low, found.realised_high)}",
     )
     odds = {name.replace("_", " "): percent(value, 0) for name, value in found.evidence.items()}
     yield "Evidence", ", ".join(f"{name} {value}" for name, value in odds.items())
@@ -60,8 +60,8 @@ def _record(result: Validation) -> Iterator[tuple[str, str]]:
         f"{decimal(found.is_sharpe)} in sample",
     )
     yield (
-        "  t",
-        f"{decimal(found.oos_tstat)}, or {decimal(found.oos_tstat_hac)} allowing for autocorrelation",
+        "  t-statistic",
+        f"{decimal(found.oos_tstat)}, or {decimal(found.oos_tstat_hac)} given autocorrelation",
     )
     yield "  Growth", f"{percent(grown.cagr)} a year, worst drawdown {percent(grown.max_drawdown)}"
     withheld = found.undefined.get("wfer")

@@ -28,7 +28,7 @@ from foldwise.overfit import luck_tests
 from foldwise.progress import stages
 from foldwise.robustness import robustness_checks
 from foldwise.selection import Select, as_rule
-from foldwise.validation.excess import over_cash
+from foldwise.validation.cash import over_cash, without_cash_columns
 from foldwise.validation.result import GIVEN_BENCHMARK, Provenance, Validation
 from foldwise.validation.verdict import decide
 
@@ -68,6 +68,7 @@ def validate(
     market, market_name = _market(table, benchmark, cash)
     looks = None if ledger is None else record_trials(ledger, table)
     tried = _tried(table, looks, n_trials)
+    table, set_aside = without_cash_columns(table)
     table = over_cash(table, cash)
     with stages("Validating", 6) as next_stage:
         record = cross_validate(table, scheme, rule)
@@ -98,7 +99,7 @@ def validate(
     call = _call(scheme, rule, horizon=horizon, n_trials=n_trials, risk_free=risk_free, rng=rng)
     return Validation(
         verdict=verdict,
-        reasons=reasons,
+        reasons=(*reasons, *set_aside),
         deploy=judgement.pick,
         params=judgement.params,
         alpha=judgement.alpha,

@@ -1,0 +1,96 @@
+"""``validate`` with everything, through Python and the command line, and start-up times."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import foldwise as fw
+from benchmarks.harness import Case, dates, returns_table
+
+SHAPES = {
+    "small": [(756, 31)],
+    "usual": [(5_000, 1_000)],
+    "large": [(50_000, 1_000), (5_000, 10_000)],
+    "huge": [],
+}
+# Bars, and the number of fast and of slow windows.
+SWEEPS = {
+    "small": [(1_000, 5, 6)],
+    "usual": [(5_000, 25, 40)],
+    "large": [(5_000, 100, 100)],
+    "huge": [(5_000, 1_000, 1_000), (2_000_000, 25, 40)],
+}
+
+
+def cases(size, rng):
+    limits = {"most_seconds": 5, "most_megabytes": 1_000} if size == "usual" else {}
+    for n_bars, n_columns in SHAPES[size]:
+        table = returns_table(rng, n_bars, n_columns)
+        shape = f"{n_bars:,} x {n_columns:,}"
+        yield Case("validate, a table", shape, lambda t=table: fw.validate(t), **limits)
+    for n_bars, n_fast, n_slow in SWEEPS[size]:
+        prices = random_walk(rng, n_bars)
+        grid = {"fast": range(1, n_fast + 1), "slow": range(n_fast + 1, n_fast + n_slow + 1)}
+        yield Case(
+            "sweep and validate",
+            f"{n_bars:,} x {n_fast * n_slow:,}",
+            lambda p=prices, g=grid: fw.validate(fw.sweep(p, fw.strategies.ma_cross, g)),
+            **limits,
+        )
+    with tempfile.TemporaryDirectory() as folder:
+        if size == "small":
+            yield from start_up(Path(folder))
+        if size == "usual":
+            yield from commands(Path(folder), rng)
+
+
+def random_walk(rng, n_bars):
+    steps = rng.normal(0, 0.01 * min(1, (5_000 / n_bars) ** 0.5), n_bars)
+    return pd.DataFrame({"close": 100 * np.exp(steps.cumsum())}, dates(n_bars).rename("date"))
+
+
+def start_up(folder):
+    def first_demo():
+        with tempfile.TemporaryDirectory() as empty:
+            python(folder, "-m foldwise demo", NUMBA_CACHE_DIR=empty)
+
+    def command(name, line, limit):
+        return Case(name, "", lambda: python(folder, line), most_seconds=limit)
+
+    yield command("import foldwise", "-c __import__('foldwise')", 0.1)
+    yield command("foldwise --help", "-m foldwise --help", 0.3)
+    yield command("foldwise demo", "-m foldwise demo", 4)
+    yield Case("foldwise demo", "nothing compiled yet", first_demo, most_seconds=20)
+
+
+def commands(folder, rng):
+    table = returns_table(rng, 5_000, 1_000)
+    fw.write_trials(fw.as_trials(table), folder / "returns.parquet")
+    fw.write_trials(fw.as_trials(table), folder / "returns.csv")
+    random_walk(rng, 5_000).to_csv(folder / "prices.csv")
+    sweep = "prices.csv --strategy ma_cross --param fast=1:25 --param slow=26:65"
+    for name, line in {
+        "inspect, CSV": "inspect returns.csv",
+        "validate, CSV": "validate returns.csv",
+        "validate --report, Parquet": "validate returns.parquet --report report.html",
+        "validate --strategy --json": f"validate {sweep} --json",
+        "sweep, to Parquet": f"sweep {sweep} --out trials.parquet",
+        "audit": f"audit {sweep}",
+    }.items():
+        yield Case(
+            f"foldwise {name}",
+            "5,000 x 1,000",
+            lambda line=line: python(folder, f"-m foldwise {line}"),
+        )
+
+
+def python(folder, arguments, **environment):
+    command = [sys.executable, *arguments.split()]
+    subprocess.run(
+        command, cwd=folder, env=os.environ | environment, check=True, capture_output=True
+    )
