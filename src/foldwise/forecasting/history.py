@@ -9,7 +9,7 @@ from foldwise.arrays import Floats, Ints
 from foldwise.data.grid import Grid
 from foldwise.data.trials import Trials, column_chunks
 from foldwise.engine.moments import Moments
-from foldwise.forecasting.noise import Noise, with_long_run_variance
+from foldwise.forecasting.noise import Noise, Shocks
 from foldwise.forecasting.screen import net_of_beta
 
 MOST_COLUMNS = 1_000
@@ -27,8 +27,8 @@ class History:
     """A row for each block: its Sharpe ratios, times its length in years."""
     edges: Ints
     """Block b holds the rows of ``shocks`` from ``edges[b]`` up to ``edges[b + 1]``."""
-    shocks: Floats
-    """Centred returns, scaled as if independent. Many bars are summed into fewer rows."""
+    shocks: Shocks
+    """A row for each bar. Very many bars are summed into fewer rows."""
 
     @classmethod
     def of(cls, trials: Trials, columns: Ints, market: Floats | None = None) -> "History":
@@ -43,7 +43,11 @@ class History:
         gains = np.add.reduceat(rows, edges[:-1]) / np.sqrt(trials.periods_per_year)
         rows -= np.diff(bars)[:, None] * (rows.sum(axis=0) / n_bars)
         rows *= np.sqrt(len(rows) / n_bars)
-        return cls(trials.grid.take(columns), years, gains, edges, with_long_run_variance(rows))
+        return cls(trials.grid.take(columns), years, gains, edges, Shocks.of(rows))
+
+    @property
+    def n_rows(self) -> int:
+        return int(self.edges[-1])
 
     @property
     def n_columns(self) -> int:
@@ -52,17 +56,17 @@ class History:
     @cached_property
     def lengths(self) -> Floats:
         """Of the blocks, in years."""
-        return np.diff(self.edges) / self.edges[-1] * self.years
+        return np.diff(self.edges) / self.n_rows * self.years
 
     @cached_property
     def times(self) -> Floats:
         """The middle of each block, as a share of the history."""
-        return (self.edges[1:] + self.edges[:-1]) / (2 * self.edges[-1])
+        return (self.edges[1:] + self.edges[:-1]) / (2 * self.n_rows)
 
     @cached_property
     def inflation(self) -> Floats:
         """The variance of each column's Sharpe ratio over one year: one for independent bars."""
-        return np.einsum("ij,ij->j", self.shocks, self.shocks) / (len(self.shocks) - 1)
+        return np.einsum("ij,ij->j", self.shocks.values, self.shocks.values) / (self.n_rows - 1)
 
     @cached_property
     def noise(self) -> Noise:

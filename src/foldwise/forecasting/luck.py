@@ -2,7 +2,8 @@
 
 1. *Is there a pattern?* The evidence for a good column or a peak, against the same evidence with
    the edge removed. It is powerful, but a peak can be real and lie wholly below zero.
-2. *Is its top above zero?* This needs no allowance for luck where the first has found a peak.
+2. *Is its top above zero?* The best long-only portfolio of the columns, against the best that
+   luck would give. Where the returns clearly show one peak, a t-test of that peak's top serves too.
 """
 
 from collections.abc import Iterator
@@ -21,9 +22,9 @@ from foldwise.forecasting.portfolios import Portfolios, Singles, Trackers
 _BATCH = 500
 _HOPELESS = -2.0
 """A portfolio that scores below this is taken to lose, and to be no rival (Hansen, 2005)."""
-_PROMISING = 1.0
+_PROMISING = 1.3
 """A peak counts as evidence if its top scores more than this."""
-_SHARE_FOR_PEAKS = 0.5
+_SHARE_FOR_PEAKS = 0.65
 _SHARE_FOR_OTHERS = 0.25
 _OTHERS_READ = 50
 
@@ -50,7 +51,7 @@ def _of_model(model: Model, reps: int, rng: np.random.Generator) -> float:
     if peaks is not None:
         evidence = _blended(evidence, peaks.observed())
     as_strong = as_high = 0
-    for multipliers in _multipliers(reps, len(history.shocks), rng):
+    for multipliers in _multipliers(reps, history.n_rows, rng):
         scores = held.portfolios.resampled(multipliers)
         as_high += int(((scores + held.handicaps).max(axis=1) >= best).sum())
         luck = held.evidence(scores)
@@ -75,9 +76,7 @@ class _LongOnly:
             weights += list(model.bumps.heights[model.bumps.rounded, ::3] ** 2)
         alone = Portfolios.of_columns(history)
         pooled = Portfolios.of(history, np.concatenate(weights))
-        self.portfolios = Portfolios(
-            np.concatenate([alone.totals, pooled.totals]), np.hstack([alone.shocks, pooled.shocks])
-        )
+        self.portfolios = alone.beside(pooled)
         self.scores = self.portfolios.scores()
         self.handicaps = np.where(self.scores < _HOPELESS, self.scores, 0).astype(np.float32)
         # The evidence is for one good column, or for a level that all share.
@@ -106,11 +105,7 @@ class _Peaks:
     def top_pvalue(self) -> float:
         """A t-test of the top. The peak is placed by contrasts, which ignore the shared level."""
         chances = normalised(_log_bayes_factors(*self._trackers.contrasts())) / self._tops.errors
-        top = Portfolios(
-            self._tops.totals @ chances[:, None],
-            self._tops.shocks @ chances[:, None].astype(np.float32),
-        )
-        return float(ndtr(-top.scores()[0]))
+        return float(ndtr(-self._tops.mixed(chances).scores()[0]))
 
     def _evidence(self, peaks: Floats | Singles, tops: Floats | Singles) -> Floats:
         logs = np.where(tops > _PROMISING, _log_bayes_factors(peaks, self._signals), -60)

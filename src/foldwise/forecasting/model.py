@@ -53,7 +53,7 @@ class Model:
         mixture = Mixture.of(list(self.families.values()))
         fixed, share = prior.MISFIT
         # The deviation under a Sharpe ratio is an estimate too.
-        relative = share**2 + 1 / (2 * len(self.history.shocks))
+        relative = share**2 + 1 / (2 * self.history.shocks.worth)
         return replace(
             mixture, variances=mixture.variances + fixed**2 + relative * mixture.means**2
         )

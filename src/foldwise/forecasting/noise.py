@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import fft
 
-from foldwise.arrays import Floats
+from foldwise.arrays import Floats, Ints
 
 _MOST_LAGS = 250
 _SMALLEST_VARIANCE = 0.005
@@ -13,45 +13,76 @@ _SMALLEST_VARIANCE = 0.005
 _BARS_PER_DIRECTION = 5
 
 
-def with_long_run_variance(shocks: Floats) -> Floats:
-    """Rescale centred columns so that their variance is that of their means, times the rows.
+@dataclass(frozen=True, eq=False)
+class Shocks:
+    """Centred returns, scaled so that each mean is as uncertain as independent rows would say."""
 
-    What the columns share and what is each one's own may persist differently, so the two are
-    scaled apart. Negative autocorrelation earns no credit.
+    values: Floats
+    freedom: float
+    """The degrees of freedom behind that uncertainty: fewer, the more lags it took."""
+    worth: float
+    """The independent normal rows that would measure a correlation equally well."""
+
+    @classmethod
+    def of(cls, centred: Floats) -> "Shocks":
+        """What the columns share and what is each one's own may persist differently.
+
+        So the two are scaled apart. Negative autocorrelation earns no credit.
+        """
+        n_rows, squares = len(centred), centred**2
+        sizes = squares.mean(axis=0).clip(min=1e-30)
+        tails = max(np.median(np.einsum("ij,ij->j", squares, squares) / sizes**2) / n_rows / 3, 1)
+        common = centred.mean(axis=1, keepdims=True)
+        size = float((common**2).mean())
+        if centred.shape[1] == 1 or size < 1e-6:
+            whole = _Memory.of(centred)
+            return cls(centred * whole.scales, whole.freedom, n_rows / whole.overlap / tails)
+        loadings = common.T @ centred / (size * n_rows)
+        rest = centred - common * loadings
+        shared, own = _Memory.of(common), _Memory.of(rest)
+        values = common * (loadings * shared.scales) + rest * own.scales
+        return cls(values, shared.freedom, n_rows / max(shared.overlap, own.overlap) / tails)
+
+
+@dataclass(frozen=True, eq=False)
+class _Memory:
+    """The autocorrelation of some series."""
+
+    scales: Floats
+    """Each one's long-run deviation over its deviation: the average, or its own if more."""
+    freedom: float
+    overlap: float
+    """The squared autocorrelations, summed over lags on both sides (Bartlett, 1935)."""
+
+    @classmethod
+    def of(cls, series: Floats) -> "_Memory":
+        n_rows = len(series)
+        lags = min(max(n_rows // 8, 1), _MOST_LAGS)
+        size = fft.next_fast_len(n_rows + lags, real=True)
+        spectrum = fft.rfft(np.ascontiguousarray(series.T, dtype=np.float32), size)
+        covariances = fft.irfft(spectrum.real**2 + spectrum.imag**2, size)[:, : lags + 1]
+        own = covariances[:, 1:] / np.maximum(covariances[:, :1], 1e-20)
+        pooled = covariances[:, 1:].sum(axis=0) / max(covariances[:, 0].sum(), 1e-20)
+        # Far lags hold little but noise, so they show how much of it the pooling has removed.
+        far = float(np.sqrt((pooled[lags // 2 :] ** 2).mean())) if lags >= 20 else np.inf
+        error = 1 / np.sqrt(n_rows)
+        shared, (reach,) = _summed_while_clear(pooled[None], 1.5 * min(far, error), n_rows)
+        overlap = 1 + 2 * float((pooled[:reach] ** 2).sum())
+        alone, _ = _summed_while_clear(own, 2.5 * error * np.sqrt(overlap), n_rows)
+        return cls(np.sqrt(np.maximum(shared, alone)), (n_rows - 1) / (1 + 2 * reach), overlap)
+
+
+def _summed_while_clear(correlations: Floats, clear: float, n_rows: int) -> tuple[Floats, Ints]:
+    """One plus twice the autocorrelations, and the lags summed (after Politis, 2003).
+
+    They run half as far again as the last lag that is clear of the noise.
     """
-    common = shocks.mean(axis=1, keepdims=True)
-    size = float((common**2).mean())
-    if shocks.shape[1] == 1 or size < 1e-6:
-        return shocks * np.sqrt(_inflation(shocks))
-    loadings = common.T @ shocks / (size * len(shocks))
-    own = shocks - common * loadings
-    return common * (loadings * np.sqrt(_inflation(common))) + own * np.sqrt(_inflation(own))
-
-
-def _inflation(series: Floats) -> Floats:
-    """Each column's long-run variance over its variance: the average, or its own if more."""
-    n_rows = len(series)
-    lags = min(max(n_rows // 8, 1), _MOST_LAGS)
-    size = fft.next_fast_len(n_rows + lags, real=True)
-    spectrum = fft.rfft(np.ascontiguousarray(series.T, dtype=np.float32), size)
-    covariances = fft.irfft(spectrum.real**2 + spectrum.imag**2, size)[:, : lags + 1]
-    own = covariances[:, 1:] / np.maximum(covariances[:, :1], 1e-20)
-    pooled = covariances[:, 1:].sum(axis=0, keepdims=True) / max(covariances[:, 0].sum(), 1e-20)
-    # Far lags hold little but noise, so they show how much the pooling has removed.
-    far = float(np.sqrt((pooled[0, lags // 2 :] ** 2).mean())) if lags >= 20 else np.inf
-    error = 1 / np.sqrt(n_rows)
-    shared = _summed_while_clear(pooled, 1.5 * min(far, error), n_rows)
-    return np.maximum(shared, _summed_while_clear(own, 2.5 * error, n_rows)).astype(np.float64)
-
-
-def _summed_while_clear(correlations: Floats, clear: float, n_rows: int) -> Floats:
-    """One plus twice the autocorrelations up to twice the last clear lag (after Politis, 2003)."""
     rows, most = np.arange(len(correlations)), correlations.shape[1]
     last = np.cumprod(correlations > clear, axis=1).sum(axis=1)
     sums = np.cumsum(np.column_stack([np.ones(len(rows)), 2 * correlations]), axis=1)
-    reach = np.minimum(2 * last, most)
+    reach = np.minimum(last + (last + 1) // 2, most)
     # Removing the mean biases every lag downwards.
-    return np.maximum(sums[rows, last], sums[rows, reach]) * (1 + 2 * reach / n_rows)
+    return np.maximum(sums[rows, last], sums[rows, reach]) * (1 + 2 * reach / n_rows), reach
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,17 +98,16 @@ class Noise:
     """The share of the rows' freedom that estimating the covariance used up."""
 
     @classmethod
-    def of(cls, shocks: Floats) -> "Noise":
-        """Estimate it from centred rows, shrunk to equal correlations (Ledoit and Wolf, 2004)."""
-        n_rows = len(shocks)
-        covariance = shocks.T @ shocks / (n_rows - 1)
+    def of(cls, shocks: Shocks) -> "Noise":
+        """Estimate it, shrunk to equal correlations (Ledoit and Wolf, 2004)."""
+        covariance = shocks.values.T @ shocks.values / (len(shocks.values) - 1)
         scales = np.sqrt(np.outer(np.diag(covariance), np.diag(covariance)))
-        correlation, kept = _shrunk(covariance / scales, n_rows)
+        correlation, kept = _shrunk(covariance / scales, shocks.worth)
         variances, components = np.linalg.eigh(correlation * scales)
         variances = variances.clip(min=0)
         # With few rows for so many columns, the quietest directions are flukes.
-        ridges = _SMALLEST_VARIANCE * variances.mean() * 2.0 ** np.arange(20)
-        used = kept * (variances / (variances + ridges[:, None])).sum(axis=1) / n_rows
+        ridges = _SMALLEST_VARIANCE * variances.mean() * 2.0 ** np.arange(30)
+        used = kept * (variances / (variances + ridges[:, None])).sum(axis=1) / shocks.worth
         enough = int(np.argmax(used <= 1 / _BARS_PER_DIRECTION))
         return cls(correlation, variances + ridges[enough], components, float(used[enough]))
 
@@ -90,7 +120,7 @@ class Noise:
         return whitened / np.sqrt(self.variances) @ self.components.T
 
 
-def _shrunk(correlation: Floats, n_rows: int) -> tuple[Floats, float]:
+def _shrunk(correlation: Floats, n_rows: float) -> tuple[Floats, float]:
     """The shrunk matrix, and the weight that the sample keeps in it."""
     pairs = correlation[~np.eye(len(correlation), dtype=bool)]
     if len(pairs) <= 2:

@@ -1,6 +1,6 @@
 """Portfolios of the columns, each built to detect one kind of edge."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 
@@ -20,22 +20,34 @@ _COURSES = 600
 
 @dataclass(frozen=True, eq=False)
 class Portfolios:
-    """Return series, one in each column, in units in which the whole history has a length of one."""
+    """Return series, one in each column, whose totals are Sharpe ratios times years."""
 
     totals: Floats
     shocks: Singles
     """Centred, so that a column's sum of squares is the variance of its total."""
+    freedom: float
 
     @classmethod
     def of(cls, history: History, weights: Floats) -> "Portfolios":
         """Hold each row of ``weights`` throughout."""
         shocks = _shocks(history) @ weights.T.astype(np.float32)
-        return cls(weights @ history.gains.sum(axis=0), shocks)
+        return cls(weights @ history.gains.sum(axis=0), shocks, history.shocks.freedom)
 
     @classmethod
     def of_columns(cls, history: History) -> "Portfolios":
         """Hold each column alone."""
-        return cls(history.gains.sum(axis=0), _shocks(history))
+        return cls(history.gains.sum(axis=0), _shocks(history), history.shocks.freedom)
+
+    def beside(self, other: "Portfolios") -> "Portfolios":
+        """These portfolios and the others."""
+        totals = np.concatenate([self.totals, other.totals])
+        return replace(self, totals=totals, shocks=np.hstack([self.shocks, other.shocks]))
+
+    def mixed(self, weights: Floats) -> "Portfolios":
+        """One portfolio of these portfolios."""
+        column = weights[:, None]
+        shocks = self.shocks @ column.astype(np.float32)
+        return replace(self, totals=self.totals @ column, shocks=shocks)
 
     @cached_property
     def errors(self) -> Singles:
@@ -48,7 +60,7 @@ class Portfolios:
         Rare large losses make a t-statistic too high in the histories that miss them, which
         Hall's (1992) cubic undoes. Wallace's (1959) formula then allows for few rows.
         """
-        freedom, standard = len(self.shocks) - 1, self.shocks / self.errors
+        freedom, standard = self.freedom, self.shocks / self.errors
         lean = np.einsum("ij,ij,ij->j", standard, standard, standard).clip(max=0) / 3
         ratio = self.totals / self.errors
         ratio = ratio * (1 + lean * ratio + (lean * ratio) ** 2 / 3) + lean / 2
@@ -93,8 +105,8 @@ class Trackers:
         # Weights fitted to these rows make them look quieter than they are (Kan and Smith, 2008).
         flattery = np.float32(1 - history.noise.overfit)
         return cls(
-            peaks=Portfolios(totals, series / flattery),
-            floor=Portfolios(floor.totals, floor.shocks / flattery),
+            peaks=replace(floor, totals=totals, shocks=series / flattery),
+            floor=replace(floor, shocks=floor.shocks / flattery),
             sizes=(whitened**2).sum(axis=1)[held] @ history.lengths,
             overlaps=(whitened @ history.level)[held] @ history.lengths,
             floor_size=float(history.level @ history.level * history.years),
@@ -106,6 +118,7 @@ class Trackers:
         return Portfolios(
             of_peak * self.peaks.totals + of_floor * self.floor.totals,
             (of_peak * self.peaks.shocks + of_floor * self.floor.shocks).astype(np.float32),
+            self.peaks.freedom,
         )
 
     def contrasts(self) -> tuple[Floats, Floats]:
@@ -116,4 +129,6 @@ class Trackers:
 
 
 def _shocks(history: History) -> Singles:
-    return (history.shocks * np.sqrt(history.years / (len(history.shocks) - 1))).astype(np.float32)
+    return (history.shocks.values * np.sqrt(history.years / (history.n_rows - 1))).astype(
+        np.float32
+    )
