@@ -182,7 +182,7 @@ def seeded_dither(p):
 @honest()
 def changes_its_input(p):
     p["close"] = np.log(p["close"])
-    p.drop(columns="open", inplace=True)
+    del p["open"]
     return trend(p.close)
 
 

@@ -78,7 +78,7 @@ class _Evidence:
             horizons = {label.place: label.horizon for label in labels}
             delays = np.array([horizons.get(place, 0) for place in self._places], dtype=np.int64)
             numbers = features.table.iloc[:, self._places].to_numpy(np.float64, na_value=np.nan)
-            self._redrawn = OtherColumns(numbers, features.bars[:, None] + delays, rng)
+            self._redrawn = OtherColumns(numbers, features.bars, delays, rng)
 
     def real(self) -> Inputs:
         return self._inputs

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -82,7 +83,7 @@ class Job:
         """The fold that trades bar t places the order on bar t - 1, so no fold starts flat."""
         orders = np.zeros(self.broker.market.close.shape)
         edges = np.flatnonzero(np.diff(path[1:], prepend=-2, append=-2))
-        for first, stop in zip(edges[:-1], edges[1:], strict=True):
+        for first, stop in pairwise(edges):
             if (number := path[first + 1]) >= 0:
                 skip = _first_order(self.plan.folds[number])
                 orders[:, first:stop] = traded[number].orders[:, first - skip : stop - skip]

@@ -11,6 +11,7 @@ from functools import cache
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from foldwise.arrays import Floats
 from foldwise.callbacks.inputs import Features, Inputs
@@ -53,12 +54,13 @@ def find_labels(inputs: Inputs) -> list[Label]:
         return []
     series = list(_series(features, len(inputs.returns)))
     market = cache(lambda at: _Future(moves.mean(axis=1) if at < 0 else moves[:, at], longest))
-    assets, found = inputs.returns.columns, {}
+    assets = inputs.returns.columns
+    found: dict[int, Label] = {}
     for place, tags, values in series:
         named = [at for at in assets.get_indexer(pd.Index(tags, dtype=object)) if at >= 0]
         anyone = range(-(len(assets) > 1), min(len(assets), _MOST_PAIRS // len(series)))
         futures = [market(at) for at in named or anyone or [-1]]
-        label = _as_label(place, features.table.columns[place], values[-_RECENT_BARS:], futures)
+        label = _as_label(place, features.table.columns[place], values, futures)
         if label and (place not in found or label.certain > found[place].certain):
             found[place] = label
     return list(found.values())
@@ -79,7 +81,7 @@ def _series(features: Features, n_bars: int) -> Iterator[tuple[int, list[Hashabl
             by_bar, name = np.full(n_bars, np.nan), table.columns[place]
             by_bar[features.bars[rows]] = np.where(np.isinf(column), np.nan, column)[rows]
             words = name if isinstance(name, tuple) else (name, *str(name).split("_"))
-            yield int(place), [*words, *[owner] * stacked], by_bar
+            yield int(place), [*words, *[owner] * stacked], by_bar[-_RECENT_BARS:].copy()
 
 
 class _Future:
@@ -90,10 +92,14 @@ class _Future:
         self._moves, self._path = moves, moves.cumsum()
         self._spectra = np.fft.rfft([_standard(moves), _standard(np.abs(moves))], self.size)
 
-    def guesses(self, spectrum: Floats, sizes: bool) -> Iterator[tuple[float, int, "_Target"]]:
+    def guesses(
+        self, spectrum: NDArray[np.complex128], sizes: bool
+    ) -> Iterator[tuple[float, int, "_Target"]]:
         """For each kind of target, the best correlation with a feature, and its horizon."""
         crossed = np.fft.irfft(spectrum.conj() * self._spectra[: 1 + sizes], self.size)
         ahead = crossed[:, 1 : self.longest + 1]
+        # An honest feature predicts the size of many bars alike. A label stops short at one.
+        ahead[1:] -= crossed[1:, 2 : self.longest + 2]
         totals = ahead[0].cumsum() / np.sqrt(np.arange(1, self.longest + 1))
         targets = (self._total, self._single, self._violence)
         for scores, target in zip(np.abs([totals, *ahead]), targets, strict=False):
@@ -131,11 +137,11 @@ def _as_label(place: int, name: Hashable, values: Floats, futures: list[_Future]
             continue
         horizon, correlation, purity = _best_horizon(feature, target, horizon, longest)
         independent = min(len(known), len(values) / target(horizon)[1])
-        if purity > _EXACT and independent > 4:
+        if purity > _EXACT and independent > 4 and not sizes:
             return Label(place, name, horizon, correlation, certain=True)
         if correlation > max(_SUSPICIOUS, _STANDARD_ERRORS / math.sqrt(independent)):
             # shift(-h) leaves its last h rows blank.
-            shifted = horizon <= blanks <= longest and correlation > _SUSPICIOUS
+            shifted = blanks == horizon or (horizon < blanks <= longest and correlation > _STRONG)
             found.append(Label(place, name, blanks if shifted else horizon, correlation, shifted))
     return max(found, key=lambda label: (label.certain, label.correlation), default=None)
 

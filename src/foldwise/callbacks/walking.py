@@ -124,7 +124,7 @@ def _purged_plan(scheme: Scheme, timeline: Timeline, purge: int) -> Plan:
 
 
 def _deployment(plan: Plan, purge: int) -> Bars:
-    """A mean score over several windows means nothing to ``fit``, which gets all history instead."""
+    """A mean score over several windows means nothing to ``fit``, so it gets all history."""
     n_bars = len(plan.timeline)
     window = plan.deployment[0] if len(plan.deployment) == 1 else Bars.between(0, n_bars)
     labelled = Bars.where(window.mask(n_bars)[: n_bars - purge])
@@ -159,11 +159,11 @@ def _label_notes(labels: Sequence[Label]) -> Iterator[str]:
     for label in sorted(labels, key=lambda label: label.certain)[:_NAMED_LABELS]:
         ahead = f"returns up to {counted(label.horizon, 'bar')} ahead"
         if label.certain:
-            yield f"The feature {label.name!r} was computed from {ahead}, and is treated as a label."
+            yield f"The feature {label.name!r} was computed from {ahead}: it is a label."
         else:
             yield (
-                f"The feature {label.name!r} has a rank correlation of {label.correlation:.2f} with "
-                f"{ahead}. If it was computed from them and signal reads it, this result is void."
+                f"The feature {label.name!r} has a rank correlation of {label.correlation:.2f} "
+                f"with {ahead}. If it came from them and signal reads it, this result is void."
             )
     if len(labels) > _NAMED_LABELS:
         yield f"{len(labels) - _NAMED_LABELS:,} more of the features also tell of later returns."
@@ -171,9 +171,9 @@ def _label_notes(labels: Sequence[Label]) -> Iterator[str]:
 
 def _plan_notes(plan: Plan, asked: Scheme, purge: int) -> Iterator[str]:
     if plan.scheme is not asked:
-        yield f"The scheme became {plan.scheme!r}, so that no label in training reaches a test window."
+        yield f"The scheme became {plan.scheme!r}, to keep training labels out of the tests."
     elif purge and not isinstance(asked, PurgingScheme):
-        yield f"{asked!r} cannot purge, so labels in training overlap the test bars and flatter them."
+        yield f"{asked!r} cannot purge, so training labels overlap the tests and flatter them."
     if plan.scheme.keeps_order and any(fold.train.stop > fold.test.start for fold in plan.folds):
         yield (
             "fit saw bars from after its test window, joined to those before it. This tests the "

@@ -11,7 +11,6 @@ from foldwise.backtest import Market, Prices, Recipe
 from foldwise.backtest.builtin import BuiltIn
 from foldwise.data.calendar import DAYS_IN_YEAR
 from foldwise.data.frames import counted
-from foldwise.data.grid import Grid
 from foldwise.data.trials import Trials
 from foldwise.errors import InputError, check_count
 from foldwise.leakage.findings import Audit, Finding
@@ -51,7 +50,7 @@ def audit(
     {'lag': -1}
     """
     recipe = Recipe.of(prices, strategy, grid, output=output, universe=universe)
-    return _audit(recipe, Grid(recipe.configurations.labels), runs, rng)
+    return _audit(recipe, runs, rng)
 
 
 def audit_trials(
@@ -63,13 +62,11 @@ def audit_trials(
     """
     if not isinstance(trials.recipe, Recipe):
         return None
-    return _audit(trials.recipe, trials.grid, runs, rng, pick)
+    return _audit(trials.recipe, runs, rng, pick)
 
 
-def _audit(
-    recipe: Recipe, grid: Grid, runs: int | None, seed: Seed, pick: int | None = None
-) -> Audit:
-    market, rng = recipe.prices.market, np.random.default_rng(seed)
+def _audit(recipe: Recipe, runs: int | None, seed: Seed, pick: int | None = None) -> Audit:
+    market, grid, rng = recipe.prices.market, recipe.grid, np.random.default_rng(seed)
     if market.n_bars < _FEWEST_BARS:
         raise InputError(f"An audit needs at least {_FEWEST_BARS} bars. Give more history.")
     if runs is None:
@@ -114,7 +111,7 @@ def _survivorship(market: Market) -> Iterator[Finding]:
             kind="survivorship",
             severity="warning",
             message=f"None of the {ever.sum():,} assets ever leaves the universe.",
-            cause="They were probably chosen from today's list, which leaves out those that failed. "
+            cause="They were probably chosen from today's list, which omits those that failed. "
             "Add the delisted assets, and pass point-in-time membership as universe=.",
         )
 

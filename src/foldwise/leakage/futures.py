@@ -11,6 +11,7 @@ from foldwise.arrays import Bools, Floats, Ints
 _OPENING = np.array([12.0, 6.0, 6.0, 6.0, 6.0])[:, None]
 _LARGEST_MOVE = 0.35
 _SPIKE = 4.0
+_MIRRORED_BARS = 260
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +66,10 @@ class Futures:
         trend = ahead * np.minimum(span / len(ahead), self._size)
         trend[: len(jump)] += jump[: len(trend)]
         trend[len(jump) :] += jump[-1]
-        noise = (2.5 if against else 0.4) * (self._walk[start:] - self._walk[cut])
+        noise = self._walk[start:] - self._walk[cut]
+        # The two ways are mirror images at first, and only then differ in volatility.
+        mirrored = min(len(ahead) // 3, _MIRRORED_BARS)
+        noise[mirrored:] += (1.5 if against else -0.6) * (noise[mirrored:] - noise[mirrored])
         return self._replacing(cut, side * (trend + noise), against)
 
     def cycling(self, cut: int, period: float) -> Change:

@@ -9,6 +9,7 @@ import numpy as np
 from foldwise.data.frames import counted
 from foldwise.leakage import search
 from foldwise.leakage.causes import explain
+from foldwise.leakage.cutoff import cut_off
 from foldwise.leakage.findings import Finding
 from foldwise.leakage.probe import Leak, NotRepeatable, Probe, moved_bars
 
@@ -59,7 +60,7 @@ class Inspection:
         thorough, distant = runs >= _THOROUGH_RUNS, None
         leak = search.find_leak(probe, params, runs - 2 * thorough)
         if leak is None and thorough:
-            leak, distant = search.cut_off(probe)
+            leak, distant = cut_off(probe)
         if leak is not None:
             yield self._found.get("look-ahead") or self._look_ahead(probe, leak)
             return
@@ -86,7 +87,8 @@ def _warm_up(probe: Probe) -> Iterator[Finding]:
     if probe.first_position > 1 or not probe.positions.any() or not probe.responds:
         return
     futures = probe.evidence.futures
-    moved = moved_bars(sum(probe.effect(futures.after(0, against=way)) for way in (True, False)))
+    one_way, other_way = (probe.effect(futures.after(0, against=way)) for way in (True, False))
+    moved = moved_bars(one_way + other_way)
     blind = int(probe.positions[: moved[0]].any(axis=1).sum()) if len(moved) else 0
     if blind >= _SHORTEST_WARM_UP:
         yield Finding(

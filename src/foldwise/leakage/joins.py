@@ -38,6 +38,8 @@ def as_of(
     bars, table = _bars(index), _table(features, known, by)
     times = _dates(table.index if known is None else pd.Index(table.pop(known)), "features")
     first_bars = _first_bars(_in_zone_of(bars, times), bars, lag)
+    if by is None and times.has_duplicates and any(kind.kind == "O" for kind in table.dtypes):
+        raise InputError("Several rows share a date. Name the column of assets with by=.")
     order = np.argsort(times, kind="stable")
     table = table.iloc[order].set_axis(first_bars[order])
     if by is None:

@@ -34,8 +34,8 @@ class PriceEvidence:
         self._quotes = np.flatnonzero(np.isin(fields, (*_CLOSES, *_ADJUSTED, *_WITHIN_BAR)))
         self._within = {name: np.flatnonzero(fields == name) for name in _WITHIN_BAR}
         self._others = np.setdiff1d(np.arange(len(fields)), self._quotes)
-        bars = np.arange(market.n_bars)[:, None]
-        self._redrawn = OtherColumns(self._values[:, self._others], bars, rng)
+        bars, delays = np.arange(market.n_bars), np.zeros(len(self._others), dtype=np.int64)
+        self._redrawn = OtherColumns(self._values[:, self._others], bars, delays, rng)
         self._carried = _closes_carried(self._values, fields, self._assets, self._quotes)
         whole = [numbers.columns[at] for at in self._quotes if numbers.dtypes.iloc[at].kind != "f"]
         self._table = table.astype(dict.fromkeys(whole, np.float64)) if whole else table

@@ -11,8 +11,8 @@ import pandas as pd
 from foldwise.arrays import Bools, Floats, Ints
 from foldwise.leakage.futures import Change, Futures
 
-# Sums taken in another order, as by an FFT, differ by less than this share of a position.
-_ROUNDING = 1e-8
+# Sums taken in another order, even in float32, move a large position by less than this share.
+_ROUNDING = 2e-5
 # A strategy that tosses one coin a run passes as repeatable once in 4 ** _REPEATS times.
 _REPEATS = 4
 
@@ -67,7 +67,8 @@ class Probe:
         """Whether any change to the data has moved any position."""
         self.positions = _flat_until_ready(decide(evidence.real()))
         self.n_bars = len(self.positions)
-        self._tolerance = _ROUNDING * np.abs(self.positions).max(initial=1e-12)
+        sizes = np.abs(self.positions[self.positions != 0])
+        self._tolerance = _ROUNDING * (np.quantile(sizes, 0.9) if len(sizes) else 1.0)
 
     @cached_property
     def first_position(self) -> int:
@@ -108,9 +109,9 @@ class Probe:
         first = self.distance(make_data())
         for _ in range(_REPEATS):
             again = np.abs(self.distance(make_data()) - first) > self._tolerance
-            for moved in map(moved_bars, (self.distance(self.evidence.real()), again)):
-                if len(moved):
-                    raise NotRepeatable(int(moved[0]))
+            moved = moved_bars(again | (self.distance(self.evidence.real()) > 0))
+            if len(moved):
+                raise NotRepeatable(int(moved[0]))
 
 
 def moved_bars(distance: Floats | Bools) -> Ints:

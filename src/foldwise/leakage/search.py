@@ -7,16 +7,16 @@ it finds is only suspected, until one tooth alone moves a position that comes be
 """
 
 from collections.abc import Iterator, Mapping
+from functools import partial
 from itertools import islice
 from numbers import Integral
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from foldwise.arrays import Ints
+from foldwise.arrays import Floats, Ints
 from foldwise.leakage.futures import Change
-from foldwise.leakage.probe import Leak, Probe, moved_bars
+from foldwise.leakage.probe import Leak, Probe
 
 FEWEST_RUNS = 3
 """The real data, and one cut both ways."""
@@ -34,62 +34,29 @@ def find_leak(probe: Probe, params: Mapping[str, Any], runs: int) -> Leak | None
     """Search for look-ahead in about ``runs`` runs. What is found is shown to be repeatable."""
     for change in _changes(probe, params, runs):
         if leak := probe.leak_under(change):
-            probe.confirm(lambda change=change: probe.evidence.under(change))  # type: ignore[misc]
+            probe.confirm(partial(probe.evidence.under, change))
             return leak
     return None
 
 
 def earliest(probe: Probe, leak: Leak) -> int:
     """The earliest bar whose position can be shown to move, given that ``leak``'s does."""
-    futures, first = probe.evidence.futures, leak.bar
+    futures, first, clean = probe.evidence.futures, leak.bar, -1
     if leak.outside:
         return first
-    for cut in sorted({0, probe.first_position, *(2 ** np.arange(first.bit_length())).tolist()}):
-        for against in (True, False):
-            if cut < first and (found := probe.leak_under(futures.after(cut, against=against))):
-                first = found.bar
+    # Try the start, where most leaks begin, and then bisect. A rare leak slips between such cuts.
+    starts = iter(sorted({0, probe.first_position}))
+    while first - clean > 1:
+        cut = min(next(starts, (clean + first) // 2), first - 1)
+        changes = (futures.after(cut, against=way) for way in (True, False))
+        found = next(filter(None, map(probe.leak_under, changes)), None)
+        first, clean = (found.bar, clean) if found else (first, cut)
     if first <= probe.first_position:
         return first
     for tooth in np.sort(_suspects(probe, _TOOTH_SPACING, first + 1))[:6]:
         if found := probe.leak_under(futures.spikes(tooth[None])):
             return found.bar
     return first
-
-
-def cut_off(probe: Probe) -> tuple[Leak | None, int | None]:
-    """End the history early. Gives a leak, or else a long-past bar that moved, or neither.
-
-    That alone proves little, as the last bar also looks like a month's end. It is a leak if the
-    strategy looks data up by date, and the same positions move when later dates find nothing.
-    """
-    evidence, n_bars, distant = probe.evidence, probe.n_bars, None
-    held = probe.positions[n_bars // 2 : 3 * n_bars // 4].sum(axis=1)
-    for cut in {n_bars // 2 + int(held.argmax()), n_bars // 2 + int(held.argmin())}:
-        moved = moved_bars(
-            probe.distance(evidence.relabelled(evidence.index[: cut + 1]))[: cut + 1]
-        )
-        if not len(moved):
-            continue
-        if isinstance(evidence.index, pd.DatetimeIndex) and (leak := _outside(probe, cut, moved)):
-            return leak, None
-        if moved[0] < cut - max(n_bars // 10, 70):
-            distant = int(moved[0])
-    return None, distant
-
-
-def _outside(probe: Probe, cut: int, moved: Ints) -> Leak | None:
-    index = probe.evidence.index
-    later = index + pd.Timedelta(1, "s" if index.unit == "s" else "ms")
-
-    def with_future_unmatched() -> Any:
-        return probe.evidence.relabelled(index[: cut + 1].append(later[cut + 1 :]))
-
-    moved = np.intersect1d(moved, moved_bars(probe.distance(with_future_unmatched())))
-    # A rule on the gaps between dates is as it was when all of them shift. A look-up is not.
-    if not len(moved) or not probe.distance(probe.evidence.relabelled(later)).any():
-        return None
-    probe.confirm(with_future_unmatched)
-    return Leak(int(moved[0]), cut, outside=True)
 
 
 def _changes(probe: Probe, params: Mapping[str, Any], runs: int) -> Iterator[Change]:
@@ -114,10 +81,15 @@ def _cuts(probe: Probe, params: Mapping[str, Any]) -> Iterator[tuple[int, bool]]
     windows = sorted({int(v) - 2 for v in params.values() if isinstance(v, Integral)})[::-1][:2]
     blanks = probe.evidence.blanks
     gaps = np.flatnonzero((blanks[:-1] & ~blanks[1:]).any(axis=1))
+    # Knowing that an asset will leave shows on its last bar, when it lives on instead.
+    gone = np.flatnonzero(blanks[-1] & ~blanks.all(axis=0))
+    last_bars = probe.n_bars - 1 - blanks[::-1, gone[:2]].argmin(axis=0)
     yield from ((middle, True), (middle, False), (first, True))
+    yield from ((cut, False) for cut in last_bars.tolist())
     yield from ((cut, True) for cut in (*windows, *gaps[-1:].tolist(), _trade_near(probe, 0.1)))
     yield from ((cut, False) for cut in (first, *windows, _trade_near(probe, 0.85)))
-    yield from ((cut, True) for cut in (_trade_near(probe, 0.98), middle - 1, 12, 40))
+    yield from ((probe.n_bars * 29 // 30, against) for against in (True, False))
+    yield from ((cut, True) for cut in (_trade_near(probe, 0.99), middle - 1, 12, 40))
     for number, cut in enumerate(gaps[:: max(len(gaps) // 3, 1)][:3].tolist()):
         yield cut, number % 2 == 1
     for number, share in enumerate((0.03, 0.25, 0.65, 0.35, 0.75, 0.55)):
@@ -149,15 +121,15 @@ def _suspects(probe: Probe, combs: int, stop: int) -> Ints:
     return _highest(scores, 10)
 
 
-def _highest(scores: Any, count: int) -> Ints:
+def _highest(scores: Floats, count: int) -> Ints:
     scored = np.flatnonzero(scores)
     return scored[np.argsort(-scores[scored], kind="stable")[:count]]
 
 
-def _onsets(probe: Probe, teeth: Ints) -> Any:
+def _onsets(probe: Probe, teeth: Ints) -> Floats:
     """For each tooth, the most that a position starts to move on the bars just before it."""
     if not len(teeth):
-        return 0.0
+        return np.zeros(0)
     change = probe.evidence.futures.spikes(teeth)
     onset = np.diff(probe.effect(change), axis=0, prepend=0).max(axis=1).clip(min=0)
     onset[change.bars | np.roll(change.bars, 1)] = 0.0

@@ -1,6 +1,8 @@
 """Tell one strategy from another by its code and settings, and not by the data that it holds."""
 
 import ast
+import datetime
+import enum
 import functools
 import hashlib
 import inspect
@@ -12,7 +14,12 @@ from pathlib import Path
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
-_DEEPEST = 12
+import numpy as np
+
+_DEEPEST = 24
+_MOST_SETTINGS = 50
+"""A longer array is taken for data, which may grow without making the strategy new."""
+_DATES = datetime.date | datetime.time | datetime.timedelta
 _WRITING_METHODS = {"add", "append", "clear", "extend", "insert", "pop", "setdefault", "update"}
 
 
@@ -23,7 +30,7 @@ def fingerprint(strategy: object) -> str:
 
 def describe(value: Any, within: tuple[int, ...] = ()) -> str:
     """Text that is the same in every process for the same setting, function or object."""
-    if value is None or isinstance(value, str | bytes | Number | range):
+    if value is None or isinstance(value, str | bytes | Number | range | _DATES | enum.Enum):
         return str(value)
     if id(value) in within or len(within) > _DEEPEST:
         return "..."
@@ -36,6 +43,8 @@ def _parts(value: Any) -> list[Any]:
         return sorted(value.items(), key=lambda item: str(item[0]))
     if isinstance(value, list | tuple | set | frozenset):
         return list(value)
+    if isinstance(value, np.ndarray) and value.size <= _MOST_SETTINGS:
+        return value.ravel().tolist()
     if isinstance(value, functools.partial):
         return [value.func, value.args, value.keywords]
     if isinstance(value, MethodType):
@@ -49,36 +58,46 @@ def _parts(value: Any) -> list[Any]:
 
 def _code_parts(value: FunctionType | type) -> list[Any]:
     if _is_installed(value.__module__):
-        wrapped = getattr(value, "__wrapped__", None)
-        return [value.__module__.partition(".")[0], value.__qualname__, wrapped]
+        package, wrapped = value.__module__.partition(".")[0], getattr(value, "__wrapped__", None)
+        # A team may install its own strategies, so a function's own lines still count.
+        theirs = isinstance(value, FunctionType) and not _is_stable(package)
+        return [package, value.__qualname__, wrapped, _logic(value) if theirs else None]
     if isinstance(value, type):
         members = {k: v for k, v in vars(value).items() if k[:1] != "_" or inspect.isfunction(v)}
         return [members, value.__bases__]
     tree = _syntax(value.__code__)
-    logic = _bytecode(value.__code__) if tree is None else ast.unparse(tree)
     outputs = set() if tree is None else set(_written(tree))
     inputs = {name: item for name, item in _references(value) if name not in outputs}
-    return [logic, value.__defaults__, value.__kwdefaults__, inputs]
+    return [_logic(value), value.__defaults__, value.__kwdefaults__, inputs]
 
 
 def _object_parts(value: Any) -> list[Any]:
     kind = type(value)
     if callable(getattr(kind, "get_params", None)):  # A scikit-learn model, fitted or not.
         return [kind, value.get_params(deep=False)]
-    if _is_installed(kind.__module__) and not kind.__module__.startswith("foldwise."):
+    if _is_installed(kind.__module__):
         # Tables and arrays are data. Compiled and cached functions say what they wrap.
         names = ("__wrapped__", "__name__") if callable(value) else ()
-        return [kind, *(getattr(value, name, None) for name in names)]
+        return [getattr(value, name, None) for name in names] or [kind]
     settings = getattr(value, "__dict__", {})
     return [kind, {k: v for k, v in settings.items() if k[0] != "_" and k[-1] != "_"}]
 
 
 def _is_installed(module: str | None) -> bool:
-    """Libraries are known by name, so that upgrading one does not make every strategy new."""
+    """Libraries are known by name, so that upgrading one seldom makes a strategy new."""
     package = (module or "").partition(".")[0]
     file = getattr(sys.modules.get(package), "__file__", None) or ""
     installed = {"site-packages", "dist-packages"} & set(Path(file).parts)
-    return bool(installed) or package == "foldwise" or package in sys.stdlib_module_names
+    return bool(installed) or _is_stable(package)
+
+
+def _is_stable(package: str) -> bool:
+    return package == "foldwise" or package in sys.stdlib_module_names
+
+
+def _logic(function: Any) -> Any:
+    tree = _syntax(function.__code__)
+    return _bytecode(function.__code__) if tree is None else ast.unparse(tree)
 
 
 def _syntax(code: CodeType) -> ast.FunctionDef | None:
@@ -104,7 +123,8 @@ def _written(tree: ast.AST) -> Iterator[str]:
         if isinstance(node, ast.Global | ast.Nonlocal):
             yield from node.names
         elif isinstance(node, ast.Subscript | ast.Attribute) and isinstance(node.value, ast.Name):
-            if isinstance(node.ctx, ast.Store) or getattr(node, "attr", "") in _WRITING_METHODS:
+            method = node.attr if isinstance(node, ast.Attribute) else None
+            if isinstance(node.ctx, ast.Store) or method in _WRITING_METHODS:
                 yield node.value.id
 
 

@@ -12,7 +12,11 @@ from foldwise.errors import InputError
 Entry: TypeAlias = dict[str, Any]
 
 FORMAT = 1
-_FIELDS = {"time", "strategy", "data", "grid"}
+_FIELDS = {
+    "strategy": {"name", "id"},
+    "grid": {"id", "size"},
+    "data": {"sha256", "bars", "times", "names", "levels"},
+}
 _LOCK_SECONDS = 60
 
 
@@ -31,7 +35,7 @@ class LedgerFile:
         lines = stream.readlines()
         self._torn = bool(lines) and not lines[-1].endswith(b"\n")
         parsed = [_parse(line) for line in lines if line.strip()]
-        self.entries = [entry for entry in parsed if entry.keys() >= _FIELDS]
+        self.entries = [entry for entry in parsed if _is_whole(entry)]
         self.damaged = len(parsed) - len(self.entries)
 
     def append(self, entry: Entry) -> None:
@@ -72,6 +76,13 @@ def _check_header(path: Path, line: bytes) -> None:
             f"The ledger {path} has format {version}, and this release reads up to {FORMAT}. "
             "Upgrade foldwise."
         )
+
+
+def _is_whole(entry: Entry) -> bool:
+    return isinstance(entry.get("time"), str) and all(
+        isinstance(entry.get(part), dict) and entry[part].keys() >= fields
+        for part, fields in _FIELDS.items()
+    )
 
 
 def _line(entry: Entry) -> bytes:

@@ -102,7 +102,7 @@ def _table_identity(file: LedgerFile, history: History) -> Entry:
     for entry in reversed(file.entries):
         if entry["strategy"]["name"] is None and history.repeats(entry["data"]):
             return dict(entry["strategy"])
-    return {"name": None, "id": history.sample()["sha256"][:16]}
+    return {"name": None, "id": history.sample["sha256"][:16]}
 
 
 def _append(file: LedgerFile, history: History, strategy: Entry, grid: Grid | None) -> None:
@@ -110,7 +110,7 @@ def _append(file: LedgerFile, history: History, strategy: Entry, grid: Grid | No
     if tried["id"] in _grids(file):
         tried = {"id": tried["id"], "size": tried["size"]}
     now = datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
-    file.append({"time": now, "strategy": strategy, "grid": tried, "data": history.sample()})
+    file.append({"time": now, "strategy": strategy, "grid": tried, "data": history.sample})
 
 
 def _grids(file: LedgerFile) -> dict[str, Entry]:
@@ -121,7 +121,7 @@ def _grids(file: LedgerFile) -> dict[str, Entry]:
 
 def _looks_at(file: LedgerFile, history: History) -> list[Entry]:
     # Data that are too short or too flat to recognise are still known by their hash.
-    same = {history.sample()["sha256"]: True}
+    same = {history.sample["sha256"]: True}
     for entry in file.entries:
         if entry["data"]["sha256"] not in same:
             same[entry["data"]["sha256"]] = history.overlaps(entry["data"])

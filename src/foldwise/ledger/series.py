@@ -20,7 +20,7 @@ from foldwise.results import to_plain
 _STORED_COLUMNS = 12
 _SPREAD_PAIRS = 80
 _END_BARS = 12
-# Moves this close agree. Prices rounded to cents mostly do; assets correlated at 0.99 mostly do not.
+# Moves this close agree. Most do after rounding to cents; few do for assets correlated at 0.99.
 _TOLERANCE = 0.05
 _FEWEST_AGREEING = 5
 _DAY = 86_400_000
@@ -54,6 +54,7 @@ class History:
         days = self.index.tz_localize(None).as_unit("ms").asi8 // _DAY * _DAY
         return days if (np.diff(days) > 0).all() else self.index.as_unit("ms").asi8
 
+    @cached_property
     def sample(self) -> Entry:
         """What the ledger keeps of the data."""
         n_bars, stored = len(self.index), lowest_hashes(self.names, _STORED_COLUMNS)

@@ -1,0 +1,28 @@
+import pytest
+
+import foldwise as fw
+from tests.leakage import honest, leaking, second_batch
+
+LEAKING = [*leaking.LEAKING, *second_batch.LEAKING]
+HONEST = [*honest.HONEST, *second_batch.HONEST]
+
+
+def audit(entry):
+    return fw.audit(entry.market(1000, 20), entry.strategy, entry.grid)
+
+
+@pytest.mark.parametrize("entry", LEAKING, ids=lambda entry: entry.name)
+def test_no_leak_is_missed(entry):
+    result = audit(entry)
+    assert result.leaks
+    assert result.findings[0].kind == "look-ahead"
+    assert result.findings[0].first_date is not None
+    assert result.findings[0].params.keys() == entry.grid.keys()
+
+
+@pytest.mark.parametrize("entry", HONEST, ids=lambda entry: entry.name)
+def test_no_honest_strategy_is_accused(entry):
+    result = audit(entry)
+    assert not result.leaks
+    assert not {"look-ahead", "random", "hindsight"} & {found.kind for found in result.findings}
+    assert not any("raised an error" in note for note in result.notes)
