@@ -1,0 +1,131 @@
+"""What a report is made of. All text here is plain, and the template escapes it."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any, Literal, NamedTuple
+
+
+class Key(NamedTuple):
+    """One entry of a chart's legend."""
+
+    label: str
+    colour: str
+    shape: Literal["line", "dashed", "dot", "ring", "box", "frame"] = "line"
+
+
+class Ramp(NamedTuple):
+    """A legend for colours that run from ``low`` to ``high``."""
+
+    low: str
+    high: str
+    colours: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Chart:
+    """A Vega-Lite chart. Its title and legend are HTML, so that they wrap on a phone."""
+
+    title: str
+    spec: Mapping[str, Any]
+    _: KW_ONLY
+    keys: Sequence[Key] = ()
+    ramp: Ramp | None = None
+    caption: str = ""
+    half: bool = False
+    """Whether it shares a row with another block, where there is room."""
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows of text. The first cell names its row."""
+
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    align: str
+    """A letter a column: ``l`` for short text, ``r`` for numbers and ``w`` for text that wraps."""
+    _: KW_ONLY
+    marked: int | None = None
+    """The row to highlight."""
+    shades: Mapping[tuple[int, int], str] = field(default_factory=dict)
+    """Background colours, by row and column."""
+    caption: str = ""
+    half: bool = False
+
+
+class Figure(NamedTuple):
+    """One number, with what it is and a word on it."""
+
+    label: str
+    value: str
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Figures:
+    items: Sequence[Figure]
+
+
+@dataclass(frozen=True)
+class Callout:
+    """A paragraph that must not be missed."""
+
+    title: str
+    text: str
+    tone: Literal["plain", "warning", "fail"] = "plain"
+
+
+@dataclass(frozen=True)
+class Points:
+    """A list of sentences. An empty one is not shown."""
+
+    title: str
+    items: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Facts:
+    """Named pieces of text."""
+
+    title: str
+    items: Mapping[str, str]
+    half: bool = False
+
+
+@dataclass(frozen=True)
+class Code:
+    title: str
+    text: str
+
+
+Block = Chart | Table | Figures | Callout | Points | Facts | Code
+
+
+@dataclass(frozen=True)
+class Section:
+    name: str
+    """Its anchor in the page."""
+    title: str
+    guide: str
+    """How to read it."""
+    blocks: Iterable[Block]
+    tainted: bool = False
+    """Whether a leak inflates its figures."""
+
+
+class Answer(NamedTuple):
+    question: str
+    answer: str
+    detail: str
+
+
+@dataclass(frozen=True)
+class Cover:
+    """The first screen."""
+
+    verdict: str
+    title: str
+    facts: Sequence[str]
+    headline: str
+    answers: Sequence[Answer]
+    blocks: Sequence[Block]

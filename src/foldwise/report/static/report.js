@@ -1,0 +1,188 @@
+// Draws each figure's Vega-Lite, and gives it tooltips, zoom and a width that fits.
+(() => {
+  "use strict";
+
+  const PRINT_WIDTH = { whole: 760, half: 362 };
+  const DEEPEST_ZOOM = 200;
+  const FEWEST_POINTS = 16;
+  const tooltip = document.getElementById("tooltip");
+  const charts = [];
+
+  function element(tag, properties) {
+    return Object.assign(document.createElement(tag), properties);
+  }
+
+  // Names and values can be users' text, so they are only ever set as text.
+  function showTooltip(event, rows) {
+    tooltip.hidden = !rows;
+    if (!rows) return;
+    const cells = rows.flatMap(([name, value]) => [
+      element("span", { textContent: name }),
+      element("b", { textContent: value === "null" || value === "NaN" ? "n/a" : value }),
+    ]);
+    tooltip.replaceChildren(...cells);
+    const { clientX, clientY } = event;
+    const beside = (at, size, room) => Math.max(at + 14 + size < room ? at + 14 : at - 14 - size, 4);
+    tooltip.style.left = `${beside(clientX, tooltip.offsetWidth, innerWidth - 16)}px`;
+    tooltip.style.top = `${beside(clientY, tooltip.offsetHeight, innerHeight)}px`;
+  }
+
+  // The pointer's place in the plotting area, in pixels.
+  function pointer({ plot, view }, event) {
+    const box = plot.getBoundingClientRect();
+    const [left, top] = view.origin();
+    const padding = view.padding();
+    return {
+      x: event.clientX - box.left - left - padding.left,
+      y: event.clientY - box.top - top - padding.top,
+    };
+  }
+
+  // A line chart reads out every series at the nearest bar.
+  function addReadout(chart, { date, format, series }) {
+    const { plot, view, spec } = chart;
+    const columns = spec.data.values[0];
+    const locale = view.locale();
+    const showPlace = date ? locale.utcFormat(date) : locale.format(",d");
+    const showValue = locale.format(format);
+    const crosshair = plot.appendChild(element("div", { className: "crosshair", hidden: true }));
+    const hide = () => (crosshair.hidden = tooltip.hidden = true);
+    const show = (event) => {
+      const { x } = pointer(chart, event);
+      if (x < 0 || x > view.width()) return hide();
+      const scale = view.scale("x");
+      const place = +scale.invert(x);
+      const distance = (row) => Math.abs(columns.x[row] - place);
+      const row = columns.x.reduce((best, _, n) => (distance(n) < distance(best) ? n : best), 0);
+      const [left, top] = view.origin();
+      crosshair.hidden = false;
+      crosshair.style.left = `${left + view.padding().left + scale(columns.x[row])}px`;
+      crosshair.style.top = `${top + view.padding().top}px`;
+      crosshair.style.height = `${view.height()}px`;
+      const values = Object.entries(series).map(([y, name]) => [name, showValue(columns[y][row])]);
+      showTooltip(event, [[date ? "Date" : "Bar", showPlace(columns.x[row])], ...values]);
+    };
+    plot.addEventListener("pointermove", show);
+    plot.addEventListener("pointerdown", show);
+    plot.addEventListener("pointerleave", (event) => event.pointerType === "mouse" && hide());
+    addEventListener("scroll", hide, { passive: true });
+  }
+
+  // A chart can zoom on each axis for which it has a parameter window_x or window_y.
+  function addZoom(chart, axes) {
+    const { figure, plot, view, spec } = chart;
+    const domain = (axis) => view.scale(axis).domain().map(Number);
+    const whole = Object.fromEntries(axes.map((axis) => [axis, domain(axis)]));
+    const points = spec.usermeta?.readout ? spec.data.values[0].x.length : Infinity;
+    const deepest = Math.max(Math.min(DEEPEST_ZOOM, points / FEWEST_POINTS), 1);
+    const link = spec.usermeta?.link;
+
+    // Shrink the view by a factor about the values in `fixed`, and shift it by those in `shift`.
+    function move(factor, fixed = {}, shift = {}) {
+      const windows = axes.map((axis) => {
+        const [[low, high], [least, most]] = [domain(axis), whole[axis]];
+        const span = Math.max((high - low) / factor, (most - least) / deepest);
+        if (span >= (most - least) * 0.999) return [axis, null];
+        const centre = fixed[axis] ?? (low + high) / 2;
+        const wanted = centre - ((centre - low) * span) / (high - low) + (shift[axis] ?? 0);
+        const start = Math.min(Math.max(wanted, least), most - span);
+        return [axis, [start, start + span]];
+      });
+      const linked = link ? charts.filter((other) => other.spec.usermeta?.link === link) : [chart];
+      linked.forEach((other) => other.showWindows(windows));
+    }
+
+    const valuesAt = (event) => {
+      const place = pointer(chart, event);
+      return Object.fromEntries(axes.map((axis) => [axis, +view.scale(axis).invert(place[axis])]));
+    };
+    const button = (textContent, ariaLabel, factor) =>
+      element("button", { type: "button", textContent, ariaLabel, onclick: () => move(factor) });
+    const outward = [button("−", "Zoom out", 0.5), button("Reset", "Reset zoom", 0)];
+    const buttons = element("div", { className: "zoom" });
+    buttons.append(button("+", "Zoom in", 2), ...outward);
+    figure.querySelector(".chart-head").append(buttons);
+
+    chart.showWindows = (windows) => {
+      const zoomed = windows.some(([, range]) => range);
+      plot.classList.toggle("zoomed", zoomed);
+      outward.forEach((control) => (control.ariaDisabled = !zoomed));
+      windows.forEach(([axis, range]) => view.signal(`window_${axis}`, range));
+      view.runAsync();
+    };
+    outward.forEach((control) => (control.ariaDisabled = true));
+
+    // A plain wheel scrolls the page. A pinch on a trackpad arrives as a wheel with Ctrl.
+    plot.addEventListener("wheel", (event) => {
+      if (!event.ctrlKey && !event.metaKey) return;
+      event.preventDefault();
+      move(Math.exp(-Math.min(Math.max(event.deltaY, -40), 40) / 100), valuesAt(event));
+    });
+    let grabbed = null;
+    plot.addEventListener("pointerdown", (event) => (grabbed = valuesAt(event)));
+    plot.addEventListener("pointerleave", () => (grabbed = null));
+    plot.addEventListener("pointermove", (event) => {
+      if (!grabbed || !event.buttons || !plot.classList.contains("zoomed")) return;
+      const now = valuesAt(event);
+      move(1, {}, Object.fromEntries(axes.map((axis) => [axis, grabbed[axis] - now[axis]])));
+    });
+    plot.addEventListener("dblclick", () => move(0));
+  }
+
+  function fit(chart, width) {
+    if (!width || width === chart.width) return;
+    chart.width = width;
+    chart.view.width(width - chart.view.padding().left - chart.view.padding().right).runAsync();
+  }
+
+  async function draw(figure) {
+    const plot = figure.querySelector(".plot");
+    const spec = JSON.parse(figure.querySelector("script").textContent);
+    const width = plot.clientWidth || spec.width;
+    const { view } = await vegaEmbed(plot.appendChild(element("div")), { ...spec, width }, {
+      mode: "vega-lite",
+      renderer: "svg",
+      actions: false,
+      defaultStyle: false,
+      ast: true, // Interprets expressions, since the page's policy forbids eval.
+      tooltip: (_handler, event, _item, value) => showTooltip(event, value && Object.entries(value)),
+    });
+    const chart = { figure, plot, spec, view, width };
+    const axes = ["x", "y"].filter((axis) => spec.params?.some((p) => p.name === `window_${axis}`));
+    if (axes.length) addZoom(chart, axes);
+    if (spec.usermeta?.readout) addReadout(chart, spec.usermeta.readout);
+    charts.push(chart);
+    new ResizeObserver(() => printing || fit(chart, plot.clientWidth)).observe(plot);
+  }
+
+  let printing = false;
+  addEventListener("beforeprint", () => {
+    printing = true;
+    charts.forEach((chart) => fit(chart, PRINT_WIDTH[chart.figure.matches(".half") ? "half" : "whole"]));
+  });
+  addEventListener("afterprint", () => {
+    printing = false;
+    charts.forEach((chart) => fit(chart, chart.plot.clientWidth));
+  });
+  addEventListener("scroll", () => (tooltip.hidden = true), { passive: true });
+
+  // In a notebook's frame, a link to "#name" would load the notebook itself.
+  for (const link of document.querySelectorAll("nav a")) {
+    link.addEventListener("click", (event) => {
+      if (location.protocol !== "about:") return;
+      event.preventDefault();
+      document.querySelector(link.getAttribute("href")).scrollIntoView();
+    });
+  }
+
+  (async () => {
+    for (const figure of document.querySelectorAll(".chart")) {
+      await draw(figure).catch((error) => {
+        console.error(error);
+        figure.querySelector(".plot").textContent = "This chart could not be drawn.";
+      });
+      await new Promise((resume) => setTimeout(resume)); // Lets the first screen show at once.
+    }
+    document.body.dataset.drawn = charts.length;
+  })();
+})();
