@@ -17,7 +17,7 @@ NOT_REPRODUCED = 1
 def study(
     *,
     out: Path | None = None,
-    world: str = "paper",
+    world: str | None = None,
     regime: Annotated[list[str] | None, Parameter(consume_multiple=True)] = None,
     runs: int | None = None,
     sweep_runs: int = 1500,
@@ -37,8 +37,8 @@ def study(
     out
         A folder for every run, the tables and the figures. Without it, tables are only printed.
     world
-        paper, neighbours, fat-tails, autocorrelated, weak, sharp, fading, peaks, trend-grid or
-        overlapping.
+        paper (the default), neighbours, fat-tails, autocorrelated, weak, sharp, fading, peaks,
+        trend-grid or overlapping.
     regime
         Run only these of the world's regimes, such as drift or null.
     runs
@@ -52,10 +52,9 @@ def study(
     no_figures
         Write no figures.
     check
-        Compare the run with every result that the paper prints. Exits with 1 if it is not
-        reproduced.
+        Compare with every result that the paper prints. Exits with 1 if not reproduced.
     scoreboard
-        Score the forecast against the procedures, in place of the study.
+        Score the forecast and the verdict instead, in every world unless one is named.
     json
         Print JSON.
     jobs
@@ -63,20 +62,21 @@ def study(
     scheduler
         The address of a Dask scheduler to run on.
     """
-    options: dict[str, Any] = {"seed": seed, "n_jobs": jobs, "scheduler": scheduler}
+    options: dict[str, Any] = {"n_jobs": jobs, "scheduler": scheduler}
     if runs is not None:
         options["runs"] = runs
     if scoreboard:
         if out or check or regime or select != "sharpe":
             raise InputError("--scoreboard does not go with --out, --check, --regime or --select.")
-        return _scoreboard(world, options, json)
+        return _scoreboard(world, options | {"rng": seed}, json)
 
     from foldwise.study import output, published, run
 
     if out is not None:
         output.check_folder(out)
     with terminal.working():
-        found = run(world, sweep_runs=sweep_runs, regimes=regime, select=select, **options)
+        options |= {"seed": seed, "sweep_runs": sweep_runs, "regimes": regime, "select": select}
+        found = run("paper" if world is None else world, **options)
         written = [] if out is None else output.write(found, out, figures=not no_figures)
     checked = published.check(found) if check else None
     if json:
@@ -100,14 +100,15 @@ def _check_text(checked: "Check") -> str:
             computed = "false" if claim.printed == "true" else f"{claim.computed:.4g}"
         lines += [
             f"\n{claim.where}, {claim.what}",
-            f"  {claim.status}: printed {claim.printed}, computed {computed}. {claim.note}".rstrip(),
+            f"  {claim.status}: printed {claim.printed}, computed {computed}.",
+            *([f"  {claim.note}"] if claim.note else []),
         ]
     if checked.reproduced:
         return "\n".join([*lines, "\nThe paper is reproduced."])
     return "\n".join([*lines, "\nNot reproduced. The paper's numbers need the default options."])
 
 
-def _scoreboard(world: str, options: dict[str, Any], json: bool) -> int:
+def _scoreboard(world: str | None, options: dict[str, Any], json: bool) -> int:
     from foldwise.study.output import table_text
     from foldwise.study.scoreboard import scoreboard
 
@@ -116,5 +117,7 @@ def _scoreboard(world: str, options: dict[str, Any], json: bool) -> int:
     if json:
         terminal.show_json(board.to_dict())
     else:
-        terminal.show(table_text(board.table))
+        tables = (board.worlds, board.markets, board.table)
+        shown = [table_text(table) for table in tables if table is not None and len(table)]
+        terminal.show("\n\n".join([*shown, *board.notes]))
     return 0

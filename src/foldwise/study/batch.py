@@ -1,6 +1,5 @@
 """One batch of runs, from its seeds to its rows of results."""
 
-from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -9,20 +8,18 @@ import numpy as np
 import pandas as pd
 
 from foldwise.arrays import Floats
-from foldwise.data.grid import Grid
-from foldwise.engine.moments import Moments
 from foldwise.engine.rules import Rule
 from foldwise.engine.schemes import PurgedKFold
 from foldwise.errors import InputError
 from foldwise.study.design import HISTORY_LENGTHS, SHORTEST_TEST, Design, pick
 from foldwise.study.procedures import Layout, Lengths, Procedure, Survey
-from foldwise.study.scoring import MEASURES, Reduced, rule_scores, score
+from foldwise.study.scoring import MEASURES, Scorer
 from foldwise.study.worlds import History, World
 from foldwise.study.worlds.base import generator
 
 SWEEP_HISTORY = 756
 SWEEP_TRAINS = (63, 126, 189, 252, 378, 504)
-_MOST_WAITING_CELLS = 4_000_000
+_RESERVED = frozenset({"run", "regime", "procedure", *Lengths._fields, *Design._fields, *MEASURES})
 
 
 class Batch(NamedTuple):
@@ -58,7 +55,8 @@ class Experiment:
 
     def run(self, batch: Batch) -> Outcome:
         """Draw and score the batch's runs."""
-        settings, waiting = [], _Waiting(len(batch.runs) * len(self.procedures))
+        rule = None if self.by_sharpe else self.rule
+        settings, scorer = [], Scorer(len(batch.runs) * len(self.procedures), rule)
         cell = () if batch.cell is None else (batch.cell,)
         for run in batch.runs:
             rng, regime = generator(self.seed, *cell, run), self.regimes[run % len(self.regimes)]
@@ -68,12 +66,8 @@ class Experiment:
                 {"run": run, "regime": regime, **lengths._asdict(), **drawn, **history.constants}
             )
             for layout, mean, squares in self._moments(history, lengths, rng):
-                scores = None
-                if not self.by_sharpe:
-                    moments = Moments(layout.counts, mean, squares)
-                    scores = rule_scores(self.rule, history, layout, moments)
-                waiting.add(history, layout, Reduced(mean, squares, history.forward, scores))
-        measures = waiting.scored().reshape(len(batch.runs), len(self.procedures), -1)
+                scorer.add(history, layout, mean, squares)
+        measures = scorer.table().reshape(len(batch.runs), len(self.procedures), -1)
         return Outcome(pd.DataFrame(settings), measures)
 
     def _draw(
@@ -86,6 +80,8 @@ class Experiment:
                 f"{type(self.world).__name__}.draw must return a History with n_bars ({n_bars}) "
                 "rows of returns."
             )
+        if taken := _RESERVED.intersection(history.constants):
+            raise InputError(f"The study has its own column {min(taken)!r}. Rename that constant.")
         design = history.design or Design.draw(rng)
         if cell is None:
             train, test = design.walk(n_bars)
@@ -124,27 +120,3 @@ class Experiment:
                 scheme = PurgedKFold(k=scheme.get_n_splits())
             self._layouts[key] = Layout.of(scheme, lengths.history, periods_per_year)
         return self._layouts[key]
-
-
-class _Waiting:
-    """Reduced histories in groups that can be scored together, within a bound on memory."""
-
-    def __init__(self, n_rows: int) -> None:
-        self._table = np.empty((n_rows, len(MEASURES)))
-        self._groups: dict[tuple[Layout, Grid, float], dict[int, Reduced]] = defaultdict(dict)
-        self._rows = self._cells = 0
-
-    def add(self, history: History, layout: Layout, reduced: Reduced) -> None:
-        self._groups[layout, history.grid, history.periods_per_year][self._rows] = reduced
-        self._rows += 1
-        self._cells += reduced.mean.size
-        if self._cells > _MOST_WAITING_CELLS:
-            self.scored()
-
-    def scored(self) -> Floats:
-        """The measures of all that was added, in that order."""
-        for shared, members in self._groups.items():
-            self._table[list(members)] = score(list(members.values()), *shared)
-        self._groups.clear()
-        self._cells = 0
-        return self._table

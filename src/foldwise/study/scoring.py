@@ -4,8 +4,8 @@ Each history is reduced to its windows' moments while it is still in the cache. 
 windows and a grid are then stacked, so that NumPy's overhead is paid once a group.
 """
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections import defaultdict
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from foldwise.engine.diagnostics import FoldStatistics, instability, mean_of_def
 from foldwise.engine.moments import Moments
 from foldwise.engine.ranking import best_columns, rank_correlations
 from foldwise.engine.rules import Chunk, Rule
+from foldwise.errors import InputError
 from foldwise.study.procedures import Layout
 from foldwise.study.worlds import History
 
@@ -37,34 +38,80 @@ DIAGNOSTICS = (
 )
 MEASURES = (*COUNTS, *TRUTHS, *DIAGNOSTICS)
 
-
-class Reduced(NamedTuple):
-    """All that scoring needs of one history under one procedure."""
-
-    mean: Floats
-    squares: Floats
-    """With ``mean``, the moments of each window and configuration."""
-    forward: Floats
-    scores: Floats | None
-    """What the selection rule gave, unless that is the Sharpe ratio."""
+# A group of this many numbers hides NumPy's overhead and still fits in the cache.
+_GROUP_CELLS = 150_000
+_MOST_WAITING_CELLS = 4_000_000
 
 
-def rule_scores(rule: Rule, history: History, layout: Layout, moments: Moments) -> Floats:
+class Scorer:
+    """Takes histories' moments one at a time, and scores them in groups."""
+
+    def __init__(self, n_rows: int, rule: Rule | None) -> None:
+        """With no ``rule``, picks go by the Sharpe ratio, which needs nothing but moments."""
+        self._table, self._rule = np.empty((n_rows, len(MEASURES))), rule
+        self._groups: dict[_Shared, _Group] = defaultdict(_Group)
+        self._added = self._waiting_cells = 0
+
+    def add(self, history: History, layout: Layout, mean: Floats, squares: Floats) -> None:
+        """Queue the next row: a history's moments in the windows of one layout."""
+        shared = layout, history.grid, history.periods_per_year
+        group = self._groups[shared]
+        group.rows.append(self._added)
+        group.means.append(mean)
+        group.squares.append(squares)
+        group.forwards.append(history.forward)
+        if self._rule is not None:
+            moments = Moments(layout.counts, mean, squares)
+            group.scores.append(_rule_scores(self._rule, history, layout, moments))
+        self._added += 1
+        self._waiting_cells += mean.size
+        if len(group.rows) * mean.size > _GROUP_CELLS:
+            self._settle(shared)
+        if self._waiting_cells > _MOST_WAITING_CELLS:
+            self.table()
+
+    def table(self) -> Floats:
+        """The rows in the order added, with the columns of ``MEASURES``. NaN is undefined."""
+        for shared in list(self._groups):
+            self._settle(shared)
+        return self._table
+
+    def _settle(self, shared: "_Shared") -> None:
+        group = self._groups.pop(shared)
+        self._table[group.rows] = _score(group, *shared)
+        self._waiting_cells -= len(group.rows) * group.means[0].size
+
+
+_Shared = tuple[Layout, Grid, float]
+
+
+@dataclass
+class _Group:
+    """An entry for each run that waits to be scored."""
+
+    rows: list[int] = field(default_factory=list)
+    means: list[Floats] = field(default_factory=list)
+    squares: list[Floats] = field(default_factory=list)
+    forwards: list[Floats] = field(default_factory=list)
+    scores: list[Floats] = field(default_factory=list)
+
+
+def _rule_scores(rule: Rule, history: History, layout: Layout, moments: Moments) -> Floats:
     """The rule's scores in the windows that pick, by the two steps of ``cross_validate``."""
     windows, scored = layout.windows.first(layout.n_scored), moments[: layout.n_scored]
     chunk = Chunk(history.returns, windows, scored, scored.sharpe, history.periods_per_year)
     return rule.compare(rule.measure(chunk), history.trials, windows)
 
 
-def score(runs: Sequence[Reduced], layout: Layout, grid: Grid, periods_per_year: float) -> Floats:
-    """A row for each run, with the columns of ``MEASURES``. NaN where one is undefined."""
-    n_runs, n_folds, n_scored = len(runs), layout.n_folds, layout.n_scored
-    moments = Moments(
-        layout.counts, np.array([run.mean for run in runs]), np.array([run.squares for run in runs])
-    )
+def _score(group: _Group, layout: Layout, grid: Grid, periods_per_year: float) -> Floats:
+    n_runs, n_folds, n_scored = len(group.rows), layout.n_folds, layout.n_scored
+    moments = Moments(layout.counts, np.array(group.means), np.array(group.squares))
+    forward = np.array(group.forwards)
+    # A blank return spoils its windows' means, which are far fewer to check.
+    if not (np.isfinite(moments.mean).all() and np.isfinite(forward).all()):
+        raise InputError("A world's returns and forward Sharpe ratios must all be finite numbers.")
     sharpe = moments.sharpe
-    ruled = runs[0].scores is not None
-    scores = np.array([run.scores for run in runs]) if ruled else sharpe[:, :n_scored]
+    scores = np.array(group.scores) if group.scores else sharpe[:, :n_scored]
     picks = best_columns(_rows(scores[:, :n_folds]), grid.precedence).reshape(n_runs, n_folds)
     deployed = best_columns(
         _rows(deployment_scores(scores[:, n_folds:].swapaxes(0, 1))), grid.precedence
@@ -77,7 +124,6 @@ def score(runs: Sequence[Reduced], layout: Layout, grid: Grid, periods_per_year:
         periods_per_year,
     )
     agreement = rank_correlations(_rows(sharpe[:, :n_folds]), _rows(sharpe[:, n_scored:]))
-    forward = np.array([run.forward for run in runs])
     achieved = forward[np.arange(n_runs), deployed]
     can_move = n_folds > 1 and grid.varying_axes
     found = {

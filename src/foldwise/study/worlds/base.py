@@ -35,13 +35,15 @@ class History:
     """The run's windows, for a world that draws them itself, as the paper's does."""
 
     def __post_init__(self) -> None:
+        for name in ("returns", "forward"):
+            object.__setattr__(self, name, np.asarray(getattr(self, name), dtype=np.float64))
         if not isinstance(self.grid, Grid):
             raise InputError("A history's grid must be a Grid, as in Grid(pd.Index([5, 10, 20])).")
-        shapes = np.shape(self.returns)[1:], np.shape(self.forward)
+        shapes = self.returns.shape[1:], self.forward.shape
         if shapes[0] != shapes[1] or shapes[1] != (len(self.grid),):
             raise InputError(
                 f"A grid of {len(self.grid):,} configurations needs that many columns of returns "
-                f"and forward Sharpe ratios, not shapes {np.shape(self.returns)} and {shapes[1]}."
+                f"and forward Sharpe ratios, not shapes {self.returns.shape} and {shapes[1]}."
             )
 
     @property
