@@ -12,6 +12,7 @@ import pandas as pd
 from foldwise.arrays import Bools, Ints
 from foldwise.backtest.lean import Lean
 from foldwise.data.frames import counted
+from foldwise.data.grid import Axis, Grid
 from foldwise.errors import InputError
 
 MOST_CONFIGURATIONS = 20_000_000
@@ -77,6 +78,27 @@ class Configurations(Lean, Sequence[dict[str, Any]]):
             return pd.MultiIndex(levels, self.codes, names=self.names)
         level = levels[0].append(pd.Index([None])) if _ABSENT in self.codes else levels[0]
         return level.take(self.codes[0]).rename(self.names[0])
+
+
+@dataclass(frozen=True, eq=False)
+class SweptGrid(Grid):
+    """A grid whose parameters are known, and need not be read from its labels."""
+
+    configurations: Configurations
+
+    @cached_property
+    def axes(self) -> tuple[Axis, ...]:
+        labels = self.labels
+        if len(self.configurations.names) == 1:
+            labels = pd.MultiIndex.from_arrays([labels])
+        return Grid(labels).axes
+
+    def params(self, column: int) -> dict[str, Any]:
+        """Exactly what the strategy was called with."""
+        return self.configurations[column]
+
+    def take(self, columns: Ints) -> "SweptGrid":
+        return SweptGrid(self.labels.take(columns), self.configurations[np.asarray(columns)])
 
 
 def describe(params: Mapping[str, Any]) -> str:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from foldwise.arrays import Floats
 from foldwise.backtest.builtin import BuiltIn
-from foldwise.backtest.configurations import Configurations, describe
+from foldwise.backtest.configurations import Configurations, SweptGrid, describe
 from foldwise.backtest.execution import Execution
 from foldwise.backtest.lean import Lean
 from foldwise.backtest.positions import checked_positions
@@ -62,7 +62,7 @@ class Recipe(Lean):
 
     @cached_property
     def grid(self) -> Grid:
-        return Grid(self.configurations.labels)
+        return SweptGrid(self.configurations.labels, self.configurations)
 
     @cached_property
     def attempt(self) -> Attempt:

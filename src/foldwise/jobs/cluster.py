@@ -1,11 +1,12 @@
 """Run tasks on a Dask cluster."""
 
+import asyncio
 import pickle
 import time
 import uuid
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
@@ -71,14 +72,27 @@ def _connected(scheduler: Any) -> Iterator[Any]:
             "A scheduler needs Dask. Install it with: pip install 'foldwise[dask]'"
         ) from error
     try:
+        # On its own thread, since a notebook's already has an event loop.
+        with ThreadPoolExecutor(1) as thread:
+            thread.submit(asyncio.run, _greet(scheduler)).result()
         client = Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError) as error:
+    except Exception as error:  # Whatever else may answer at the address, it is not a scheduler.
         raise InputError(
-            f"No Dask scheduler answered at {scheduler!r} ({error}). Check the address, such as "
-            "'tcp://host:8786', and that `dask scheduler` is running there."
+            f"No Dask scheduler answered at {scheduler!r} ({str(error) or 'timed out'}). Check "
+            "the address, such as 'tcp://host:8786', and that `dask scheduler` is running there."
         ) from error
     with client:
         yield client
+
+
+async def _greet(address: str) -> None:
+    """A client's own timeout stops at the socket, so it waits for ever on one that says nothing."""
+    from distributed import Security
+    from distributed.comm import connect
+
+    security = Security().get_connection_args("client")
+    link = await asyncio.wait_for(connect(address, **security), CONNECT_SECONDS)
+    await link.close()
 
 
 def _post(client: Any, parcel: Parcel, name: str) -> Any:
@@ -99,13 +113,13 @@ def _run_batch(parcel: Parcel, packed: bytes) -> _Batch:
 
 
 def _await(client: Any, future: Any) -> _Batch:
-    from distributed import KilledWorker, wait
+    from distributed import KilledWorker
 
     staffed_at = time.monotonic()
     try:
         while not future.done():
             with suppress(TimeoutError):
-                wait(future, timeout=_POLL_SECONDS)
+                future.exception(timeout=_POLL_SECONDS)
             if future.done() or _threads(client):
                 staffed_at = time.monotonic()
             elif time.monotonic() > staffed_at + IDLE_SECONDS:

@@ -1,0 +1,51 @@
+"""Tasks in this process and in a pool of local ones."""
+
+import os
+import threading
+import time
+
+import psutil
+import pytest
+
+from foldwise.errors import InputError
+from foldwise.jobs import Workers
+from foldwise.progress import watch
+
+
+@pytest.mark.parametrize(("n_jobs", "threaded"), [(None, False), (None, True), (3, True)])
+def test_outcomes_come_in_order_with_progress(n_jobs, threaded):
+    steps = []
+    with watch(lambda *step: steps.append(step)):
+        found = list(Workers(n_jobs).map(pow, 2, range(20), label="Powers", threaded=threaded))
+    assert found == [2**power for power in range(20)]
+    assert steps == [("Powers", done, 20) for done in range(21)]
+
+
+def test_no_tasks_start_no_workers():
+    assert list(Workers(2).map(pow, threading.Lock(), [], label="None")) == []
+
+
+def test_a_pool_unpacks_the_shared_argument_once_per_worker_and_stops_at_once():
+    def tally(seen, task):
+        seen.append(task)
+        time.sleep(600 if task >= 30 else 0)
+        return task, os.getpid(), len(seen)
+
+    outcomes = Workers(2).map(tally, [], range(40), label="Tally")
+    found = [next(outcomes) for _ in range(30)]
+    outcomes.close()
+    assert [task for task, _, _ in found] == list(range(30))
+    for worker in {pid for _, pid, _ in found}:
+        counts = [count for _, pid, count in found if pid == worker]
+        assert counts == list(range(1, len(counts) + 1))
+        assert not psutil.pid_exists(worker)
+
+
+def test_a_worker_that_dies_is_reported():
+    with pytest.raises(InputError, match="worker process died"):
+        list(Workers(2).map(lambda _, code: os._exit(code), None, [1, 1], label="Exit"))
+
+
+def test_work_that_cannot_travel_is_refused():
+    with pytest.raises(InputError, match="cannot be sent.*lock"):
+        list(Workers(2).map(print, threading.Lock(), [1, 2], label="Lock"))
