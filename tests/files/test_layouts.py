@@ -6,6 +6,7 @@ import sys
 import types
 import zipfile
 
+import openpyxl
 import pandas as pd
 import pytest
 
@@ -225,3 +226,12 @@ def test_a_table_of_flags(save):
 def test_a_table_of_features_is_taken_as_it_stands():
     features = 1000 * returns(["close", "return %", "position"])
     assert_same(read_table(csv(features[::-1])), features)
+
+
+def test_chart_sheets_and_hidden_sheets_are_passed_over():
+    book = openpyxl.load_workbook(workbook(old=bars(seed=1), prices=BARS))
+    book["old"].sheet_state = "hidden"
+    book.create_chartsheet("chart", 0).add_chart(openpyxl.chart.LineChart())
+    book.active = 2
+    book.save(saved := io.BytesIO())
+    assert_same(read_prices(io.BytesIO(saved.getvalue())), BARS)

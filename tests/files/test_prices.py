@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from foldwise.data.files import read_prices
+from foldwise.data.files import read_prices, read_returns
 from foldwise.errors import InputError
 from tests.files.samples import asked, assert_same, bars, csv, file, notes, returns, weekdays
 
@@ -166,3 +166,10 @@ def test_symbols_in_turn_are_not_joined_unasked():
 def test_a_second_column_of_times_within_a_bar_is_no_second_table():
     frame = bars().assign(close_time=lambda f: f.index + pd.Timedelta("23h"), trades=5)
     assert_same(read_prices(csv(frame)), bars())
+
+
+def test_tickers_that_look_like_fields_are_tickers():
+    tickers = ["O", "H", "L", "C", "V", "NAV", "RF", "OPEN", "BRK.B"]
+    wide = pd.DataFrame({name: bars(seed=n)["close"] for n, name in enumerate(tickers)})
+    assert_same(read_prices(csv(wide))["close"].rename_axis(columns=None), wide)
+    assert_same(read_returns(csv(returns(tickers))), returns(tickers))

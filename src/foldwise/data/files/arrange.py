@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from foldwise.arrays import Floats, Ints
@@ -33,8 +32,8 @@ class Stack:
 
     @classmethod
     def by(cls, keys: Sequence[Column], rows: int) -> "Stack":
-        series = _combined([_codes(key) for key in keys], rows)
-        first = pd.Series(series).drop_duplicates().index.to_numpy()
+        series = _combined([key.codes for key in keys], rows)
+        first = np.flatnonzero(np.diff(np.maximum.accumulate(series), prepend=-1))
         spelled = [
             ["" if value is None else trimmed(str(value)) for value in cells]
             for cells in (key.cells.take(first).to_pylist() for key in keys)
@@ -60,12 +59,12 @@ def find_stack(table: Table, values: Sequence[Column]) -> Stack:
         return Stack.by((), rows)
     dates = pd.factorize(table.index)[0]
     crowded = dates.max() + 1 <= 0.75 * rows
-    codes = {c: _codes(c) for c in others if crowded or names.mentions(c.name, names.SERIES)}
+    codes = {c: c.codes for c in others if crowded or names.mentions(c.name, names.SERIES)}
     # Each series must have a history: a column that differs on most rows is a measurement.
     codes = {c: found for c, found in codes.items() if 1 < found.max() + 1 <= (rows + 1) / 2}
 
     def slots(keys: Sequence[Column]) -> int:
-        return int(_combined([dates, *(codes[key] for key in keys)], rows).max()) + 1
+        return _distinct([dates, *(codes[key] for key in keys)])
 
     keys = list(codes)
     needed = slots(keys)
@@ -81,7 +80,9 @@ def without_keys(table: Table, columns: Sequence[Column]) -> list[Column]:
     """The columns that hold figures. In a stacked table, the others tell the series apart."""
     if table.index.is_unique:
         return list(columns)
-    keys = find_stack(table, [max(columns[::-1], key=lambda c: len(pc.unique(c.cells)))]).keys
+    keys = find_stack(
+        table, [max(columns[::-1], key=lambda c: len(pc.unique(c.cells[:50_000])))]
+    ).keys
     return [c for c in columns if c not in keys and not (keys and c.is_empty)]
 
 
@@ -94,8 +95,8 @@ def _with_spellings_merged(stack: Stack, dates: Ints) -> Stack:
     if len(set(plain)) == len(plain):
         return stack
     merged = pd.factorize(pd.Index(plain, tupleize_cols=False))[0]
-    series, rows = merged[stack.series], len(dates)
-    if _combined([series, dates], rows).max() < _combined([stack.series, dates], rows).max():
+    series = merged[stack.series]
+    if _distinct([series, dates]) < _distinct([stack.series, dates]):
         return stack
     by_use = np.argsort(np.bincount(stack.series), kind="stable")
     usual = dict(zip(merged[by_use].tolist(), by_use.tolist(), strict=True))
@@ -115,14 +116,14 @@ def with_parameters(table: Table, stack: Stack, values: Sequence[Column]) -> Sta
         if column not in values
         and (column in stack.keys or column.is_numeric or not identified)
         and not names.mentions(column.name, names.SERIES)
-        and (column in stack.keys or _is_fixed(_codes(column), stack.series, count))
+        and (column in stack.keys or _is_fixed(column.codes, stack.series, count))
     ]
-    labelled = Stack.by(fixed, rows)
+    labelled = stack if tuple(fixed) == stack.keys else Stack.by(fixed, rows)
     return labelled if len(labelled.labels) == count else stack
 
 
 def _is_fixed(codes: Ints, series: Ints, count: int) -> bool:
-    return bool(codes.any() and _combined([series, codes], len(series)).max() + 1 == count)
+    return bool(codes.any() and _distinct([series, codes]) == count)
 
 
 def arrange(table: Table, stack: Stack, values: Floats, tolerance: Any = 0.0) -> Arranged:
@@ -187,16 +188,23 @@ def _settle_repeats(table: Table, values: Floats, kept: Ints, tolerance: Any) ->
     return notes
 
 
-def _codes(column: Column) -> Ints:
-    cells = column.cells.combine_chunks()
-    if pa.types.is_string(cells.type):
-        cells = pc.utf8_trim_whitespace(cells)
-    return pc.dictionary_encode(cells, null_encoding="encode").indices.to_numpy().astype(np.int64)
-
-
 def _combined(codes: Sequence[Ints], rows: int) -> Ints:
     """A number for each distinct combination of codes, counted in order of appearance."""
-    combined = np.zeros(rows, dtype=np.int64)
+    return pd.factorize(_packed(codes, rows))[0] if codes else np.zeros(rows, dtype=np.int64)
+
+
+def _distinct(codes: Sequence[Ints]) -> int:
+    """How many combinations of codes there are."""
+    packed = _packed(codes, len(codes[0]))
+    if packed.max() > 4 * len(packed):
+        return len(pd.unique(packed))
+    return int(np.count_nonzero(np.bincount(packed)))
+
+
+def _packed(codes: Sequence[Ints], rows: int) -> Ints:
+    packed = np.zeros(rows, dtype=np.int64)
     for more in codes:
-        combined = pd.factorize(combined * (more.max() + 1) + more)[0]
-    return combined
+        if packed.max() > 2**31:  # Renumber, so that the product cannot overflow.
+            packed = pd.factorize(packed)[0]
+        packed = packed * (more.max() + 1) + more
+    return packed

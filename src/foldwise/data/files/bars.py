@@ -23,6 +23,8 @@ _SAMPLE_ROWS = 3_000
 def named_bars(columns: Sequence[Column]) -> dict[str, Bar]:
     """The assets that have a column named as their close. A lone asset's name is empty."""
     bars: dict[str, Bar] = {}
+    if names.are_tickers([column.name for column in columns]):
+        return bars
     level = _field_level(columns)
     for column in columns:
         if column.label and (found := names.price_field(column.label[level])):
@@ -50,6 +52,8 @@ def close_of(bar: Bar) -> Column:
 
 def find_bars(table: Table, columns: Sequence[Column]) -> tuple[dict[str, Bar], list[str]]:
     """Each asset's columns, by their names or else by how they behave, and notes."""
+    if names.are_tickers([column.name for column in columns]):
+        return _as_assets(columns)
     bars = named_bars(columns)
     if _is_row_of_tickers(bars, columns):
         bars = {}
@@ -90,7 +94,7 @@ def _is_row_of_tickers(bars: dict[str, Bar], columns: Sequence[Column]) -> bool:
 
 def _each_as_an_asset(table: Table, columns: Sequence[Column]) -> tuple[dict[str, Bar], list[str]]:
     if table.options.columns is None:
-        columns = [column for column in columns if not _is_no_price(column)] or columns[:0]
+        columns = [column for column in columns if not _is_no_price(column)]
         stack = find_stack(table, columns[-1:])
         columns = [column for column in columns if column not in stack.keys]
         unnamed = len(columns) > 1 and not all(any(column.label) for column in columns)
@@ -102,6 +106,10 @@ def _each_as_an_asset(table: Table, columns: Sequence[Column]) -> tuple[dict[str
                 "columns",
                 choices,
             )
+    return _as_assets(columns)
+
+
+def _as_assets(columns: Sequence[Column]) -> tuple[dict[str, Bar], list[str]]:
     assets = {column.name: {"close": column} for column in columns}
     if len(assets) < len(columns):
         raise Question("Two columns of prices have the same name. Rename one.", "columns")

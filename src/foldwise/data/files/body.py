@@ -113,22 +113,21 @@ def _with_ragged(
         return columns, ()
     width, places = len(columns), np.array(list(ragged))
     rows = [(split_lines([text], delimiter)[0] or [[]])[0] for text in ragged.values()]
-    last = np.setdiff1d(np.arange(len(lines)), places, assume_unique=True).max(initial=0)
+    regular = np.delete(np.arange(len(lines)), places)
+    last = regular.max(initial=0)
     short = []
     for place, row in zip(places.tolist(), rows, strict=True):
         if len(row) != width and _looks_like_data(row):
             if any(row[width:]) and (place <= last + 1):
                 raise too_many_cells(lines[place], len(row), width)
             short += [int(lines[place])] * (len(row) < width)
-    order = np.empty(len(lines), dtype=np.int64)
-    order[places] = len(lines) - len(places) + np.arange(len(places))
-    order[np.setdiff1d(np.arange(len(lines)), places)] = np.arange(len(lines) - len(places))
     extra = (text_column([cell(row, position) for row in rows]) for position in range(width))
     whole = [
         pa.chunked_array([*column.chunks, *more.chunks], pa.string())
         for column, more in zip(columns, extra, strict=True)
     ]
-    if places.min() < len(lines) - len(places):
+    if places.min() < len(regular):
+        order = np.argsort(np.concatenate([regular, places]), kind="stable")
         whole = [column.take(order) for column in whole]
     note = f"Read the cells missing from the end of {on_lines(short)} as blank."
     return whole, (note,) if short else ()

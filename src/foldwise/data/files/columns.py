@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from foldwise.arrays import Ints
 from foldwise.data.files.cells import Cells, trimmed
 from foldwise.data.files.layout import cell
 from foldwise.data.files.names import words
@@ -45,6 +47,15 @@ class Column:
                 cells = cells.filter(pc.invert(blank))
             found = _filled(cells[:_SAMPLE])
         return found
+
+    @cached_property
+    def codes(self) -> Ints:
+        """A number from 0 for each distinct value."""
+        cells = self.cells.combine_chunks()
+        if pa.types.is_string(cells.type):
+            cells = pc.ascii_trim_whitespace(cells)
+        encoded = pc.dictionary_encode(cells, null_encoding="encode")
+        return encoded.indices.to_numpy().astype(np.int64)
 
     @cached_property
     def is_empty(self) -> bool:

@@ -32,8 +32,9 @@ def choose_returns(table: Table) -> tuple[str | None, list[Column]]:
     columns = table.numeric
     if wanted is not None:
         columns = find_all(table.columns, wanted)
-    if _labels_are_parameters(table):
-        return stated, table.columns if wanted is None else columns
+    if _labels_are_parameters(table) or _labels_are_tickers(table):
+        every = [column for column in table.columns if column.is_numeric or column.is_empty]
+        return stated, every if wanted is None else columns
     kind, named = _named_columns(table, columns)
     if wanted is not None:
         if stated is None and not named:
@@ -53,11 +54,15 @@ def header_says(table: Table) -> str | None:
     if _labels_are_parameters(table):
         return "returns"
     bars = named_bars(table.numeric)
-    kind, _ = _named_columns(table, table.numeric)
+    kind = None if _labels_are_tickers(table) else _named_columns(table, table.numeric)[0]
     if _holds_prices(table.numeric) and (kind is None or any("open" in b for b in bars.values())):
         return "prices"
     percents = all(any("%" in text for text in column.sample) for column in table.numeric)
     return "returns" if kind is not None or percents else None
+
+
+def _labels_are_tickers(table: Table) -> bool:
+    return names.are_tickers([column.name for column in table.numeric])
 
 
 def _labels_are_parameters(table: Table) -> bool:

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 from functools import lru_cache
 
 
@@ -159,6 +160,13 @@ def _refined(kind: str, name: str) -> str:
     if says_cumulative(name):
         return "cumulative"
     return "log" if "log" in words(name) else "percent" if percent else "fraction"
+
+
+def are_tickers(names: Sequence[str]) -> bool:
+    """Whether names are a list of tickers, in which C, H, L, O, NAV and RF are companies."""
+    tickers = sum(bool(re.fullmatch(r"[A-Z]{1,5}([.-][A-Z]{1,2})?", name)) for name in names)
+    closes = {"CLOSE", "PRICE", "LAST", "PRC"}
+    return len(names) >= 8 and tickers >= 0.9 * len(names) and closes.isdisjoint(names)
 
 
 def is_bystander(name: str, *, benchmarks: bool = True) -> bool:

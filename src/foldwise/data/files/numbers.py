@@ -2,8 +2,9 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -80,14 +81,25 @@ def parse_numbers(cells: pa.ChunkedArray, mark: str) -> Numbers:
         return Numbers(cells.to_numpy())
     if not pa.types.is_string(cells.type):
         return Numbers(_floats(cells))
-    plain = cells
-    if mark == "comma":  # Points are then for thousands, and must fail the quick reading.
-        plain = pc.replace_substring(pc.replace_substring(cells, ".", "_"), ",", ".")
-    try:
-        _floats(plain[:50])  # A cast that fails is slow to finish.
-        return Numbers(_floats(plain))
-    except pa.ArrowInvalid:
-        return _spelled(cells, mark)
+    tidies: tuple[Callable[[Any], Any], ...] = (lambda text: text, _without_missing)
+    for tidy in tidies:
+        try:
+            _plain(tidy(cells[:50]), mark)  # A cast that fails is slow to finish.
+            return Numbers(_plain(tidy(cells), mark))
+        except pa.ArrowInvalid:
+            continue
+    return _spelled(cells, mark)
+
+
+def _without_missing(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    text = pc.ascii_trim_whitespace(cells)
+    return pc.if_else(pc.is_in(pc.ascii_lower(text), pa.array(sorted(MISSING))), None, text)
+
+
+def _plain(cells: pa.ChunkedArray, mark: str) -> Floats:
+    if mark == "comma":  # Points are then for thousands, and must fail this quick reading.
+        cells = pc.replace_substring(pc.replace_substring(cells, ".", "_"), ",", ".")
+    return _floats(cells)
 
 
 def _floats(cells: pa.ChunkedArray) -> Floats:

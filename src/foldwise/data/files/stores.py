@@ -77,19 +77,27 @@ class ArrayStore:
 
 
 @dataclass(frozen=True, eq=False)
-class WideStore:
-    """A Parquet file with a column per configuration."""
-
+class _ParquetStore:
     path: Path
     index: pd.Index
     labels: pd.Index
     metadata: pq.FileMetaData = field(repr=False)
+
+    def _open(self) -> pq.ParquetFile:
+        """A handle for one read, so that threads share none, without parsing the footer again."""
+        return pq.ParquetFile(self.path, metadata=self.metadata, pre_buffer=False)
+
+
+@dataclass(frozen=True, eq=False)
+class WideStore(_ParquetStore):
+    """A Parquet file with a column per configuration."""
+
     names: list[str] = field(repr=False)
 
     def read(self, which: Ints) -> Floats:
         values = np.empty((len(which), len(self.index)))
         distinct, places = np.unique(which, return_inverse=True)
-        with refusing_damage(), _reopened(self.path, self.metadata) as file:
+        with refusing_damage(), self._open() as file:
             columns = file.read([self.names[column] for column in distinct]).columns
         for row, place in zip(values, places.tolist(), strict=True):
             row[:] = columns[place].to_numpy()
@@ -97,13 +105,8 @@ class WideStore:
 
 
 @dataclass(frozen=True, eq=False)
-class StackedStore:
+class StackedStore(_ParquetStore):
     """A Parquet file in which ``write_trials`` put one configuration after another."""
-
-    path: Path
-    index: pd.Index
-    labels: pd.Index
-    metadata: pq.FileMetaData = field(repr=False)
 
     def read(self, which: Ints) -> Floats:
         values = np.empty((len(which), len(self.index)))
@@ -117,7 +120,7 @@ class StackedStore:
         if (starts % bars).any():
             raise InputError(f"{self.path.name} was rewritten by another program. Save it again.")
         group_of = np.searchsorted(starts // bars, which, side="right") - 1
-        with refusing_damage(), _reopened(self.path, self.metadata) as file:
+        with refusing_damage(), self._open() as file:
             for group in np.unique(group_of).tolist():
                 part = file.read_row_group(group, ["return"]).column(0).to_numpy().reshape(-1, bars)
                 places = np.flatnonzero(group_of == group)
@@ -158,8 +161,3 @@ def _foreign_store(path: Path, file: pq.ParquetFile) -> WideStore:
     labels = schema.empty_table().to_pandas().columns[numeric]
     names = [f.name for f, keep in zip(fields, numeric, strict=True) if keep]
     return WideStore(path, index, labels, file.metadata, names)
-
-
-def _reopened(path: Path, metadata: pq.FileMetaData) -> pq.ParquetFile:
-    """A handle for one read, so that threads share nothing, without parsing the footer again."""
-    return pq.ParquetFile(path, metadata=metadata, pre_buffer=False)

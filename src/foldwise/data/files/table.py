@@ -141,13 +141,18 @@ def table_of(cells: Cells, options: ReadOptions) -> Table:
         usual_mark=cells.usual_mark,
         notes=tuple(notes),
         titles=" ".join(text for row in cells.above[: cells.header.titles] for text in row[:3]),
-        date_name=timeline.source.name if timeline else None,
+        date_name=_date_name(timeline.source, cells) if timeline else None,
         opened=opened,
     )
     table = _within_span(_without_row_numbers(table))
     if not len(table.index) or not table.numeric:
         raise InputError("The table has no rows with both a date and a number. Check the file.")
     return table
+
+
+def _date_name(column: Column, cells: Cells) -> str:
+    """Where the levels' names stand above the dates, the dates' own name is the row below them."""
+    return (column.remark if any(cells.header.level_names) else "") or column.name
 
 
 def _take(columns: Sequence[Column], rows: Bools) -> list[Column]:

@@ -20,7 +20,7 @@ def read_workbook(data: bytes, sheet: str | None) -> Cells:
     """The table on the chosen sheet, or else on the first that has dated rows."""
     try:
         book = python_calamine.CalamineWorkbook.from_filelike(io.BytesIO(data))
-        names = [name for name in book.sheet_names if _sheet(book, name).height]
+        names = [name for name in _worksheets(book) if _sheet(book, name).height]
         name, rows, block = _choose(book, names, sheet)
     except (python_calamine.CalamineError, OSError) as error:
         raise InputError(f"The workbook cannot be opened ({error}). Save it again.") from error
@@ -35,6 +35,13 @@ def read_workbook(data: bytes, sheet: str | None) -> Cells:
         notes=(note,) if len(names) > 1 and sheet is None else (),
         sheets=tuple(names),
     )
+
+
+def _worksheets(book: Any) -> list[str]:
+    """The sheets that have cells, as a chart sheet does not, with the hidden ones last."""
+    sheets = [s for s in book.sheets_metadata if s.typ == python_calamine.SheetTypeEnum.WorkSheet]
+    sheets.sort(key=lambda sheet: sheet.visible != python_calamine.SheetVisibleEnum.Visible)
+    return [sheet.name for sheet in sheets]
 
 
 def _choose(book: Any, names: list[str], sheet: str | None) -> tuple[str, list[Row], Block]:
