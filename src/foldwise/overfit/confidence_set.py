@@ -10,9 +10,10 @@ from foldwise.arrays import DEFAULT_SEED, Floats, Ints, Seed
 from foldwise.compiled import kernel
 from foldwise.data.tables import as_trials
 from foldwise.overfit.bootstrap import Singles
-from foldwise.overfit.parts import LEVEL, NO_VARIATION, Undefined, answer
+from foldwise.overfit.long_run import degrees_of_freedom
+from foldwise.overfit.parts import LEVEL, Undefined, answer
 from foldwise.overfit.resampling import REPS, Resamples, Settings
-from foldwise.overfit.superiority import reachable_level
+from foldwise.overfit.superiority import UNTESTABLE, reachable_level
 from foldwise.overfit.survey import survey
 from foldwise.results import Result
 
@@ -59,10 +60,10 @@ def model_confidence_set(
 def confidence_set(resamples: Resamples, alpha: float) -> ConfidenceSet:
     """The confidence set on a shared bootstrap."""
     if np.isnan(resamples.tstat).all():
-        raise Undefined(NO_VARIATION)
+        raise Undefined(UNTESTABLE)
     grid, notes = resamples.trials.grid, resamples.notes
     if len(resamples.kept) == len(grid):
-        pvalues = _by_elimination(resamples.mean, resamples.kept_means)
+        pvalues = _by_elimination(resamples)
     else:
         pvalues = _against_the_leader(resamples)
         notes += (
@@ -81,14 +82,18 @@ def confidence_set(resamples: Resamples, alpha: float) -> ConfidenceSet:
     )
 
 
-def _by_elimination(mean: Floats, resampled: Singles) -> Floats:
+def _by_elimination(resamples: Resamples) -> Floats:
     """The order of leaving depends on the data alone, so each pair is resampled only once."""
+    from scipy.special import ndtri
+
+    mean, resampled = resamples.mean, resamples.kept_means
     precision = 1 / _gap_errors(resampled)
     order, tstats = _elimination_order((mean - mean[:, None]) * precision)
     ranges = _resampled_ranges(
         np.ascontiguousarray(resampled.T[order]), precision[np.ix_(order, order)].astype(np.float32)
     )
-    reached = (ranges >= tstats[:, None]).sum(axis=1)
+    scores = -ndtri(_student_tail(tstats, resamples))
+    reached = (ranges >= scores[:, None] - _RESOLUTION).sum(axis=1)
     pvalues = np.empty(len(mean))
     pvalues[order] = np.maximum.accumulate((reached + 1) / (len(resampled) + 1))
     return pvalues
@@ -140,10 +145,20 @@ def _resampled_ranges(means: Singles, precision: Singles) -> Singles:
 
 def _against_the_leader(resamples: Resamples) -> Floats:
     """The true best is dropped only if one of its N - 1 rivals beats it at ``alpha / (N - 1)``."""
+    errors = np.maximum(resamples.gap_errors, _RESOLUTION * np.abs(resamples.kept_means).max())
+    tstats = (resamples.mean[resamples.leader] - resamples.mean) / errors
+    return np.minimum(_student_tail(tstats, resamples) * (len(errors) - 1), 1.0)
+
+
+def _student_tail(tstats: Floats, resamples: Resamples) -> Floats:
+    """The chance that one pair of equals differs by as many of its estimated standard errors.
+
+    The resamples treat those errors as known. They are noisy and a little small, and the largest
+    of many pairs finds the smallest: uncorrected, it splits equals far more often than ``alpha``.
+    """
     from scipy.special import stdtr
 
-    errors = np.maximum(resamples.gap_errors, _RESOLUTION * np.abs(resamples.kept_means).max())
-    tstats = (resamples.mean - resamples.mean[resamples.leader]) / errors
-    # The errors are themselves estimated, from the blocks and then from the resamples.
-    freedom = 1 / (resamples.block / len(resamples.steps) + 1 / resamples.reps)
-    return np.minimum(stdtr(freedom, tstats) * (len(errors) - 1), 1.0)
+    captured = min(resamples.captured[~np.isnan(resamples.tstat)].mean(), 1.0)
+    # Autocorrelation that outlasts the blocks also leaves fewer independent ones.
+    freedom = degrees_of_freedom(len(resamples.steps), resamples.block) * captured
+    return stdtr(freedom, -tstats * np.sqrt(captured))

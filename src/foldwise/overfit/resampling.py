@@ -1,33 +1,31 @@
 """The one bootstrap that the Reality Check, SPA, StepM and the confidence set share."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from foldwise.arrays import Floats, Ints, Seed
-from foldwise.data.frames import counted
 from foldwise.data.tables import aligned_benchmark
 from foldwise.data.trials import Trials
 from foldwise.errors import InputError, check_count, check_number
 from foldwise.overfit.bootstrap import Singles, block_lengths, resampled_counts
-from foldwise.overfit.excess import Excess, Steps, resampled_errors
+from foldwise.overfit.excess import Excess, Steps
+from foldwise.overfit.long_run import standard_errors
 from foldwise.overfit.parts import Undefined
 from foldwise.overfit.survey import Survey
 
 REPS = 1_000
 MOST_REPS = 100_000
-FEWEST_BARS = 20
+FEWEST_BARS = 30
 MOST_KEPT = 2_000
 """Resamples are kept for this many columns. The others leave only their maximum."""
 
-_MOST_STEPS = 10_000
-_FEWEST_STEPS = 250
+_FEWEST_STEPS, _MOST_STEPS = 250, 10_000
 _MOST_CELLS = 50_000_000
 _MOST_PRODUCTS = 200_000_000_000
 _BATCH_CELLS = 2_000_000
-_PROBED = 16
+_PROBED = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,12 +42,13 @@ class Settings:
         cls, trials: Trials, benchmark: Any, reps: int, block_length: float | None, rng: Seed
     ) -> "Settings":
         check_count("reps", reps, least=20, most=MOST_REPS)
-        given = block_length is not None
-        if given and check_number("block_length", block_length, least=1) > max(
-            trials.n_bars / 2, 1
+        longest = max(trials.n_bars / 3, 1)
+        if (
+            block_length is not None
+            and check_number("block_length", block_length, least=1) > longest
         ):
             raise InputError(
-                f"block_length={block_length!r} is more than half of the {trials.n_bars:,} bars, "
+                f"block_length={block_length!r} is more than a third of the {trials.n_bars:,} bars, "
                 "so the resamples would hardly differ. Shorten it, or leave it automatic."
             )
         market = None if benchmark is None else aligned_benchmark(benchmark, trials)
@@ -57,11 +56,32 @@ class Settings:
 
 
 class Resamples:
-    """Each column's mean excess return, and what luck makes of it in each resample.
+    """Each column's mean excess return, and what luck makes of it, from one pass over the table.
 
-    Whatever has a row per resample is centred as under the null. ``t`` is a mean over its
-    standard error, which each resample estimates anew.
+    Whatever has a row per resample is centred as the null hypothesis asks.
     """
+
+    mean: Floats
+    tstat: Floats
+    """Each column's mean over its standard error. NaN where it cannot be tested."""
+    captured: Floats
+    """The share of each column's true variance that its resampled means have."""
+    block: float
+    """The mean block length, in steps."""
+    kept: Ints
+    """The columns whose resamples are kept: all, or those with the highest Sharpe ratios."""
+    kept_means: Singles
+    kept_tstats: Singles
+    """Each is over the resample's own standard error, and centred as Hansen's consistent test."""
+    unkept_tstat: Floats
+    """For each resample, the highest such t-statistic of the other columns."""
+    lower_tstat: Floats
+    upper_tstat: Floats
+    """The highest of all, where no loser is taken to break even, and where every one is."""
+    highest_mean: Floats
+    leader: int
+    gap_errors: Floats
+    """Where not all are kept, the standard error of each mean's gap to the highest, ``leader``."""
 
     def __init__(self, found: Survey, settings: Settings) -> None:
         self.trials = trials = found.trials
@@ -69,85 +89,79 @@ class Resamples:
             raise Undefined(f"the bootstrap needs at least {FEWEST_BARS} bars")
         self.reps, width = settings.reps, trials.n_configurations
         self.steps = Steps.of(trials.n_bars, _step_count(self.reps, width), settings.benchmark)
-        ranked = np.lexsort(
-            [trials.grid.precedence, -np.nan_to_num(found.whole.sharpe, nan=-np.inf)]
-        )
-        self.block = self._block(ranked, settings.block_length)
-        """The mean block length, in steps."""
-        self._counts = resampled_counts(len(self.steps), self.block, self.reps, settings.rng)
+        sharpe = np.nan_to_num(found.whole.sharpe, nan=-np.inf)
+        ranked = np.lexsort([trials.grid.precedence, -sharpe])
+        self.leader = int(ranked[found.whole.mean[ranked].argmax()])
         self.kept = np.sort(ranked[: min(MOST_KEPT, _MOST_CELLS // self.reps)])
-        self.mean, self.tstat = np.empty(width), np.empty(width)
-        """Of each column's excess return. ``tstat`` is NaN where that never varies."""
+        given = settings.block_length
+        self.block = self._best_block(ranked) if given is None else max(given / self.steps.bars, 1)
+        self.mean, self.tstat, self.captured = np.empty((3, width))
         self.kept_means, self.kept_tstats = np.empty((2, self.reps, len(self.kept)), np.float32)
-        self.highest_mean, self.lower_tstat, self.upper_tstat, self.unkept_tstat = np.full(
-            (4, self.reps), -np.inf
-        )
-        """Maxima over the columns. The bounds differ in which losers they count as break-even."""
-        self.leader = int(np.argmax(found.whole.mean))
+        maxima = np.full((4, self.reps), -np.inf)
+        self.unkept_tstat, self.lower_tstat, self.upper_tstat, self.highest_mean = maxima
         self.gap_errors = np.zeros(width if width > len(self.kept) else 0)
-        """Where not all are kept, the standard error of each column's gap to the highest mean."""
-        self._read()
+        self._read(resampled_counts(len(self.steps), self.block, self.reps, settings.rng))
 
     @property
     def block_length(self) -> float:
         """The mean block length, in bars."""
-        return self.block * self.steps.bars
+        return float(self.block * self.steps.bars)
 
     @property
     def notes(self) -> tuple[str, ...]:
         if self.steps.bars == 1:
             return ()
-        return (f"The bootstrap moves {counted(self.steps.bars, 'bar')} in a row as one.",)
+        return (f"The bootstrap moves {self.steps.bars:,} bars in a row as one.",)
 
-    def _block(self, ranked: Ints, given: float | None) -> float:
-        """The longest that is best for any probed column: the leaders, and a spread of the rest."""
-        if given is not None:
-            return max(given / self.steps.bars, 1.0)
+    def _best_block(self, ranked: Ints) -> float:
+        """Long enough for most of the probed columns, and for the one that decides the test."""
         spread = np.linspace(0, len(ranked) - 1, _PROBED).astype(np.int64)
-        chunks = self.steps.read(self.trials, np.union1d(ranked[:_PROBED], ranked[spread]))
-        standard = np.hstack([chunk.standard for chunk in chunks]).astype(np.float64)
-        return float(block_lengths(standard).max())
+        probed = np.unique([self.leader, *ranked[:_PROBED], *ranked[spread]])
+        chunks = self.steps.read(self.trials, probed)
+        testable = np.hstack([chunk.testable for chunk in chunks])
+        if not testable.any():
+            return 1.0
+        standard = np.hstack([chunk.standard for chunk in chunks])[:, testable]
+        lengths = block_lengths(standard.astype(np.float64))
+        strongest = np.hstack([_centre(chunk) for chunk in chunks])[testable].argmax()
+        return float(max(np.quantile(lengths, 0.75), lengths[strongest]))
 
-    def _read(self) -> None:
-        leader_means = None
+    def _read(self, counts: Singles) -> None:
         if len(self.gap_errors):
             (leader,) = self.steps.read(self.trials, np.array([self.leader]))
-            leader_means = self._means(leader) * leader.deviation.astype(np.float32)
-        start = 0
+            leader_means = _means(leader, counts) * leader.deviation.astype(np.float32)
+        start, batch = 0, max(1, _BATCH_CELLS // self.reps)
         for chunk in self.trials.source.map_chunks(self.steps):
-            for excess in _batches(chunk, max(1, _BATCH_CELLS // self.reps)):
+            for offset in range(0, len(chunk.mean), batch):
+                excess = chunk[offset : offset + batch]
                 columns = slice(start, start + len(excess.mean))
-                means = self._add(columns, excess)
-                if leader_means is not None:
+                means = self._add(columns, excess, counts)
+                if len(self.gap_errors):
                     self.gap_errors[columns] = np.sqrt(np.square(means - leader_means).mean(axis=0))
                 start = columns.stop
-        del self._counts
 
-    def _means(self, excess: Excess) -> Singles:
-        return self._counts @ excess.standard / np.float32(len(self.steps))
-
-    def _add(self, columns: slice, excess: Excess) -> Singles:
+    def _add(self, columns: slice, excess: Excess, counts: Singles) -> Singles:
         """Record some columns, and give their resampled means."""
-        means = self._means(excess)
-        error, errors = resampled_errors(excess.standard, self._counts, means, self.block)
-        centre = excess.mean / np.where(excess.varies, excess.deviation, np.nan)
-        self.mean[columns], self.tstat[columns] = excess.mean, centre / error
+        means, centre = _means(excess, counts), _centre(excess)
+        errors = standard_errors(excess, counts, means, self.block)
+        self.mean[columns], self.captured[columns] = excess.mean, errors.captured
+        self.tstat[columns] = centre / errors.observed
+
+        def shifted(by: Floats | float) -> Singles:
+            return means + np.where(excess.testable, by, -np.inf).astype(np.float32)
+
         # Hansen: a column that is clearly worse than the benchmark is not credited with a zero.
         poor = self.tstat[columns] < -np.sqrt(2 * np.log(np.log(len(self.steps))))
-
-        def tstats(handicap: Floats | float) -> Singles:
-            return (means + np.where(excess.varies, handicap, -np.inf).astype("f4")) / errors
-
-        consistent = tstats(np.where(poor, centre, 0.0))
-        _raise_to(self.lower_tstat, tstats(np.minimum(centre, 0.0)))
-        _raise_to(self.upper_tstat, tstats(0.0))
+        consistent = shifted(np.where(poor, centre, 0.0)) / errors.resampled
+        _raise_to(self.lower_tstat, shifted(np.minimum(centre, 0.0)) / errors.resampled)
+        _raise_to(self.upper_tstat, shifted(0.0) / errors.resampled)
         means *= excess.deviation.astype(np.float32)
-        _raise_to(self.highest_mean, means + np.where(excess.varies, 0, -np.inf).astype("f4"))
+        _raise_to(self.highest_mean, shifted(0.0) / np.sqrt(errors.captured, dtype=np.float32))
         slots = slice(*np.searchsorted(self.kept, [columns.start, columns.stop]))
         kept = self.kept[slots] - columns.start
         self.kept_means[:, slots] = means.take(kept, axis=1)
         self.kept_tstats[:, slots] = consistent.take(kept, axis=1)
-        if len(kept) < len(error):
+        if len(kept) < len(centre):
             consistent[:, kept] = -np.inf
             _raise_to(self.unkept_tstat, consistent)
         return means
@@ -159,11 +173,12 @@ def _step_count(reps: int, width: int) -> int:
     return max(affordable, _FEWEST_STEPS)
 
 
-def _batches(excess: Excess, size: int) -> Iterator[Excess]:
-    for start in range(0, len(excess.mean), size):
-        part = slice(start, start + size)
-        standard = np.ascontiguousarray(excess.standard[:, part])
-        yield Excess(excess.mean[part], excess.deviation[part], standard)
+def _centre(excess: Excess) -> Floats:
+    return excess.mean / np.where(excess.testable, excess.deviation, np.nan)
+
+
+def _means(excess: Excess, counts: Singles) -> Singles:
+    return counts @ excess.standard / np.float32(counts.shape[1])
 
 
 def _raise_to(highest: Floats, resampled: Singles) -> None:

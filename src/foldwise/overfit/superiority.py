@@ -10,10 +10,13 @@ from foldwise.data.frames import counted
 from foldwise.data.tables import as_trials
 from foldwise.engine.ranking import best_columns
 from foldwise.errors import InputError
+from foldwise.overfit.excess import FEWEST_ACTIVE
 from foldwise.overfit.parts import LEVEL, Undefined, answer, check_level, pvalues
 from foldwise.overfit.resampling import REPS, Resamples, Settings
 from foldwise.overfit.survey import survey
 from foldwise.results import Result
+
+UNTESTABLE = f"no configuration varies against the benchmark on {FEWEST_ACTIVE} bars or more"
 
 
 class RealityCheck(Result):
@@ -181,15 +184,17 @@ def romano_wolf(resamples: Resamples, alpha: float) -> StepM:
 
 def _best(resamples: Resamples, scores: Floats) -> int:
     if np.isnan(scores).all():
-        raise Undefined("no configuration's returns vary against the benchmark")
+        raise Undefined(UNTESTABLE)
     return int(best_columns(scores[None], resamples.trials.grid.precedence)[0])
 
 
 def _common_fields(resamples: Resamples) -> dict[str, Any]:
     notes = resamples.notes
     if idle := int(np.isnan(resamples.tstat).sum()):
-        left_out = counted(idle, "configuration")
-        notes += (f"The tests of superiority leave out {left_out} whose excess never varies.",)
+        notes += (
+            f"The Reality Check, SPA and StepM leave out {counted(idle, 'configuration')} whose "
+            f"return over the benchmark is constant, or zero on all but under {FEWEST_ACTIVE} bars.",
+        )
     return {
         "reps": resamples.reps,
         "block_length": resamples.block_length,

@@ -12,7 +12,7 @@ from foldwise.arrays import DEFAULT_SEED, Floats, Seed
 from foldwise.data.tables import aligned_benchmark, as_trials
 from foldwise.data.trials import Trials
 from foldwise.engine.bars import Bars, Fold
-from foldwise.engine.lengths import Window, bars_in
+from foldwise.engine.lengths import Window, bars_in, length_on
 from foldwise.engine.rules import Rule
 from foldwise.engine.timeline import Timeline
 from foldwise.errors import InputError
@@ -94,6 +94,7 @@ def window_matrix(
     *,
     train: Iterable[Window] | None = None,
     test: Iterable[Window] | None = None,
+    gap: Window = 0,
     benchmark: Any = None,
     periods_per_year: float | None = None,
     rng: Seed = DEFAULT_SEED,
@@ -101,7 +102,8 @@ def window_matrix(
     """The out-of-sample Sharpe ratio for each pair of window lengths, and how often luck wins.
 
     By default ``train`` runs from 10% to 50% of the history, and ``test`` from 1/60 to 1/6 of it.
-    ``benchmark`` is the market's returns, whose drift luck may keep; swept trials know their own.
+    ``gap`` is left out before each test window. ``benchmark`` is the market's returns, whose drift
+    luck may keep; swept trials know their own.
     """
     table = as_trials(trials, periods_per_year=periods_per_year)
     usual, timeline = Layout.default(table.n_bars), Timeline(table.index, table.periods_per_year)
@@ -109,6 +111,7 @@ def window_matrix(
         table.n_bars,
         usual.trains if train is None else _lengths(timeline, train, "train"),
         usual.tests if test is None else _lengths(timeline, test, "test"),
+        length_on(timeline, gap, "gap", zero_ok=True).after(0),
     )
     if train is not None and (layout.trains[0] < 2 or layout.start > table.n_bars - 2):
         raise InputError(

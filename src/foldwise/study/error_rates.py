@@ -1,0 +1,117 @@
+"""How often each luck test finds an edge where there is none, and where there is one.
+
+``python -m foldwise.study.error_rates`` writes the tables of docs/luck.md.
+"""
+
+import argparse
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from foldwise.arrays import Seed
+from foldwise.errors import check_count
+from foldwise.overfit import deflated_sharpe, luck_tests
+from foldwise.overfit.parts import LEVEL
+from foldwise.progress import track
+from foldwise.results import Result
+from foldwise.robustness import window_matrix
+from foldwise.study.output import table_text
+from foldwise.study.worlds import NULL, WORLDS, History, World, as_world
+
+RUNS = 1_000
+SEED = 505
+
+
+class ErrorRates(Result):
+    """Shares of runs, with a row per world and a column per test."""
+
+    false_positives: pd.DataFrame
+    """Runs with no edge in which the test finds one at 5%."""
+    power: pd.DataFrame
+    """Runs with an edge in which it does."""
+    runs: int
+
+
+def error_rates(
+    worlds: Sequence[str] = tuple(WORLDS), *, runs: int = RUNS, seed: int = SEED
+) -> ErrorRates:
+    """Measure each world on ``runs`` histories with no edge and as many with one."""
+    check_count("runs", runs)
+    tables = []
+    for histories in (_break_even_histories, _histories_with_an_edge):
+        rows = {}
+        for name in worlds:
+            world = as_world(name)
+            drawn = enumerate(track(histories(world, runs, seed), name, runs))
+            found = [_findings(history, world.label_horizon, run) for run, history in drawn]
+            rows[name] = pd.DataFrame(found).mean()
+        tables.append(pd.DataFrame(rows).T.rename_axis("world"))
+    return ErrorRates(false_positives=tables[0], power=tables[1], runs=runs)
+
+
+def _break_even_histories(world: World, runs: int, seed: int) -> Iterator[History]:
+    """The null regime, with every true Sharpe ratio raised to zero: the hardest case for a test."""
+    for _, history in world.histories(runs, seed=seed, regime=NULL):
+        shortfall = (
+            history.forward / np.sqrt(history.periods_per_year) * history.returns.std(axis=0)
+        )
+        yield replace(
+            history, returns=history.returns - shortfall, forward=np.zeros_like(history.forward)
+        )
+
+
+def _histories_with_an_edge(world: World, runs: int, seed: int) -> Iterator[History]:
+    regimes = [regime for regime in world.regimes if regime != NULL]
+    for run in range(runs):
+        ((_, history),) = world.histories(
+            1, seed=seed, regime=regimes[run % len(regimes)], start=run
+        )
+        yield history
+
+
+def _findings(history: History, gap: int, rng: Seed) -> dict[str, bool]:
+    """Whether each test finds an edge. PSR ignores the search, so it gets the truly best column."""
+    trials = history.trials
+    tests = luck_tests(trials, rng=rng)
+    alone = deflated_sharpe(trials.take(np.array([history.forward.argmax()])))
+    deflated, haircuts = tests.deflated_sharpe, tests.haircuts
+    corrected = {} if haircuts is None or haircuts.table is None else haircuts.table["pvalue"]
+    confidences = {
+        "psr_textbook": alone.psr_textbook,
+        "psr": alone.psr,
+        "dsr_textbook": deflated and deflated.textbook,
+        "dsr": deflated and deflated.value,
+    }
+    pvalues = {
+        **{name: None if value is None else 1 - value for name, value in confidences.items()},
+        "holm": corrected.get("holm"),
+        "bhy": corrected.get("bhy"),
+        "reality_check": tests.reality_check and tests.reality_check.pvalue,
+        "spa": tests.spa and tests.spa.pvalue,
+        "matrix": window_matrix(trials, gap=gap, rng=rng).luck_rate,
+    }
+    found = {name: pvalue is not None and pvalue <= LEVEL for name, pvalue in pvalues.items()}
+    in_set = tests.confidence_set and tests.confidence_set.selected
+    return {
+        **found,
+        "stepm": bool(tests.stepm and tests.stepm.selected),
+        "confidence_set": in_set is not None and len(in_set) < trials.n_configurations,
+    }
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    parser = argparse.ArgumentParser(prog="python -m foldwise.study.error_rates")
+    parser.add_argument("--world", nargs="+", choices=list(WORLDS), default=list(WORLDS))
+    parser.add_argument("--runs", type=int, default=RUNS)
+    parser.add_argument("--seed", type=int, default=SEED)
+    options = parser.parse_args(arguments)
+    rates = error_rates(options.world, runs=options.runs, seed=options.seed)
+    for title, table in (("False positives", rates.false_positives), ("Power", rates.power)):
+        sys.stdout.write(f"{title}, in {rates.runs:,} runs a world\n{table_text(table)}\n\n")
+
+
+if __name__ == "__main__":
+    main()
