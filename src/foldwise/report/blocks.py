@@ -72,7 +72,7 @@ class Callout:
 
     title: str
     text: str
-    tone: Literal["plain", "warning", "fail"] = "plain"
+    tone: Literal["quiet", "plain", "warning", "fail"] = "plain"
 
 
 @dataclass(frozen=True)

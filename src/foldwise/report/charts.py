@@ -9,29 +9,27 @@ from typing import Any
 
 import numpy as np
 
-Spec = dict[str, Any]
+from foldwise.report.colours import FAINT, GREY, MUTED
 
-# Okabe and Ito's colours, which colour-blind readers can tell apart.
-BLUE, SKY, ORANGE, RED = "#0072b2", "#a6d3ee", "#d98e00", "#d55e00"
-INK, GREY, FAINT = "#1b2430", "#7b8591", "#d9dde3"
+Spec = dict[str, Any]
 
 _LONGEST_LABEL = 80
 _AXIS = {
     "domainColor": FAINT,
     "gridColor": "#eef0f3",
     "tickColor": FAINT,
-    "labelColor": "#56606d",
+    "labelColor": MUTED,
     "labelFontSize": 11,
     "labelOverlap": "parity",
     "labelSeparation": 6,
-    "titleColor": "#56606d",
+    "titleColor": MUTED,
     "titleFontSize": 11.5,
     "titleFontWeight": "normal",
     "titleLimit": 260,
     "titlePadding": 8,
 }
 _CONFIG = {
-    "font": "system-ui, 'Segoe UI', 'Liberation Sans', sans-serif",
+    "font": "-apple-system, BlinkMacSystemFont, 'Segoe UI', Roboto, 'Liberation Sans', sans-serif",
     # Descriptions of marks are expressions built from titles, which can hold users' text.
     "aria": False,
     "background": "transparent",
@@ -100,13 +98,13 @@ def field(name: str) -> Spec:
     return {"field": name}
 
 
-def named(name: str, title: str | None, count: int, **axis: Any) -> Spec:
+def named(name: str, title: str | None, count: int, *, upward: bool = False, **axis: Any) -> Spec:
     """An axis of ranks, labelled from the list that :func:`names` gives for the same field."""
     labels = {"labelExpr": f"{name}_names[datum.value]", "labelAngle": 0, "labelLimit": 130}
     return {
         "field": name,
         "type": "ordinal",
-        "scale": {"domain": list(range(count))},
+        "scale": {"domain": list(range(count)), "reverse": upward},
         "axis": {"title": title and clipped(title), "ticks": False, "labelPadding": 6}
         | {"domain": False, **labels, **axis},
     }
@@ -120,7 +118,7 @@ def names(name: str, values: Sequence[Any]) -> Spec:
 def rule(channel: str, at: float = 0.0, **style: Any) -> Spec:
     """A line across the chart, at a value on its ``"x"`` or ``"y"`` axis."""
     across = {"x": "y", "y": "x"}[channel]
-    encoding = {channel: {"field": "at", "type": "quantitative"}, across: None}
+    encoding = {channel: {"field": "at", "type": "quantitative"}, across: None, "tooltip": None}
     return layer("rule", {"color": GREY, "strokeWidth": 0.8, **style}, data(at=[at]), **encoding)
 
 

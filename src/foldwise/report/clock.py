@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from foldwise.arrays import Ints
+from foldwise.engine.bars import Bars
 from foldwise.engine.timeline import Timeline
 from foldwise.report import charts
 from foldwise.report.charts import Spec
@@ -62,6 +63,11 @@ class Clock:
 
     def span(self, first: int, last: int) -> str:
         return f"{'' if self.pattern else 'bars '}{self.name(first)} to {self.name(last)}"
+
+    def window(self, bars: Bars) -> str:
+        """When a window was. One with gaps is given by its ends and its pieces."""
+        pieces = f", in {len(bars.runs):,} pieces" if len(bars.runs) > 1 else ""
+        return self.span(bars.start, bars.stop - 1) + pieces
 
     def axis(self, name: str = "x") -> Spec:
         if self.pattern is None:

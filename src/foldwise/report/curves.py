@@ -11,6 +11,7 @@ from foldwise.report import charts
 from foldwise.report.blocks import Chart, Key
 from foldwise.report.charts import Spec, field, layer
 from foldwise.report.clock import Clock
+from foldwise.report.colours import MIST
 from foldwise.report.thinning import extremes
 
 MOST_POINTS = 4_000
@@ -40,7 +41,15 @@ class Curves:
     """The bars at which a new fold starts."""
     most_points: int = MOST_POINTS
 
-    def growth(self, title: str, *, height: int, caption: str = "", link: str = "") -> Chart:
+    def growth(
+        self,
+        title: str,
+        *,
+        height: int,
+        caption: str = "",
+        link: str = "",
+        keys: Sequence[Key] = (),
+    ) -> Chart:
         """What one unit grew to. Returns that cannot compound are summed."""
         logs = [log_wealth(curve.returns) for curve in self.curves]
         ruinous = any(curve.returns.min() < -1 for curve in self.curves)
@@ -53,15 +62,16 @@ class Curves:
             series = [np.exp(values) for values in logs]
             low, high = min(1, *map(np.min, series)), max(1, *map(np.max, series))
             logarithmic = low > 1e-100 and high > _LOG_SCALE_FROM * low
+            log = {"type": "log", "base": 2 if high < 20_000 * low else 10}
             y = charts.number(
                 "y0",
                 "Growth of 1, log scale" if logarithmic else "Growth of 1",
-                scale={"type": "log" if logarithmic else "linear", "nice": False, "padding": 8},
+                scale={**(log if logarithmic else {}), "nice": False, "padding": 8},
                 labelExpr=_GROWTH_LABELS,
-                tickCount=max(height // 50, 4),
+                tickCount=4 if logarithmic else 6,
             )
             spec = self._lines(series, 1.0, y, ",.4g", height, link)
-        return Chart(title, spec, keys=self._keys(), caption=caption.strip())
+        return Chart(title, spec, keys=keys or self._keys(), caption=caption.strip())
 
     def drawdown(self, title: str, *, height: int, link: str = "") -> Chart:
         """The fall from the highest value so far."""
@@ -73,7 +83,7 @@ class Curves:
     def _keys(self) -> list[Key]:
         keys = [curve.key for curve in self.curves]
         if len(self.edges):
-            keys.append(Key("Fold edge", "#c3c9d1", "dashed"))
+            keys.append(Key("Fold edge", MIST, "dashed"))
         return keys if len(keys) > 1 else []
 
     def _lines(
@@ -114,7 +124,7 @@ class Curves:
         if not len(self.edges):
             return []
         places = charts.data(x=self.clock.before(np.asarray(self.edges)))
-        return [layer("rule", {"color": "#c3c9d1", "strokeDash": [2, 3]}, places, y=None)]
+        return [layer("rule", {"color": MIST, "strokeDash": [2, 3]}, places, y=None)]
 
 
 def _line(name: str, key: Key, *, leading: bool) -> Spec:

@@ -1,5 +1,6 @@
 """A validation, with what several sections work out from it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,7 +9,7 @@ import numpy as np
 from foldwise.arrays import Floats, Ints
 from foldwise.engine.performance import rate_per_bar
 from foldwise.engine.record import CrossValidation
-from foldwise.report.charts import clipped
+from foldwise.report.charts import clipped, floats
 from foldwise.report.clock import Clock
 from foldwise.validation.result import GIVEN_BENCHMARK, Validation
 
@@ -53,6 +54,24 @@ class Subject:
     def account(self) -> Floats:
         """What an account that followed the walk-forward earned on each tested bar."""
         return self.record.oos.to_numpy() + self.cash
+
+    @property
+    def picks(self) -> Ints:
+        """The column that each fold picked."""
+        assert self.record.picks.columns is not None
+        return self.record.picks.columns[:-1]
+
+    @cached_property
+    def ranked(self) -> Ints:
+        """The columns that have a forecast, best first."""
+        found = self.result.forecast
+        means = floats(found.table["mean"])
+        order = np.argsort(-means, kind="stable")[: np.count_nonzero(~np.isnan(means))]
+        return np.append(found.column, order[order != found.column])
+
+    def unseen(self, notes: Iterable[str]) -> list[str]:
+        """The notes of a part, less those that the validation's own notes give."""
+        return [note for note in notes if note not in self.result.notes]
 
     def describe(self, column: int) -> str:
         """A configuration's name."""

@@ -4,6 +4,7 @@ from foldwise.data.frames import counted
 from foldwise.forecasting.verdict import MOST_LOSS_CHANCE, SIGNIFICANCE
 from foldwise.report.blocks import Answer, Cover, Points
 from foldwise.report.numbers import between, chance, decimal, horizon
+from foldwise.report.sections.efficiency import implausible
 from foldwise.report.sections.equity import stitched
 from foldwise.report.subject import Subject
 
@@ -32,7 +33,11 @@ def cover(subject: Subject) -> Cover:
         headline=finding[:1].upper() + finding[1:],
         answers=answers,
         # A leak's reasons are the audit's findings, which come next in full.
-        blocks=[stitched(subject), Points("Why", [] if subject.leaks else reasons)],
+        blocks=[
+            *implausible(subject),
+            stitched(subject),
+            Points("Why", [] if subject.leaks else reasons),
+        ],
     )
 
 

@@ -8,7 +8,8 @@ from foldwise.arrays import Ints
 from foldwise.data.frames import counted
 from foldwise.engine.performance import measure
 from foldwise.report.blocks import Block, Chart, Key, Section, Table
-from foldwise.report.charts import BLUE, GREY, ORANGE, RED, floats
+from foldwise.report.charts import floats
+from foldwise.report.colours import BLUE, GREY, ORANGE, RED
 from foldwise.report.curves import MOST_POINTS, Curve, Curves
 from foldwise.report.figures import growth
 from foldwise.report.numbers import decimal, percent

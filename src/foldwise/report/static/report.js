@@ -139,13 +139,16 @@
     const plot = figure.querySelector(".plot");
     const spec = JSON.parse(figure.querySelector("script").textContent);
     const width = plot.clientWidth || spec.width;
+    // Vega-Lite would paste a tooltip's titles into an expression, so users' names come this way.
+    const titles = spec.usermeta?.titles ?? {};
     const { view } = await vegaEmbed(plot.appendChild(element("div")), { ...spec, width }, {
       mode: "vega-lite",
       renderer: "svg",
       actions: false,
       defaultStyle: false,
       ast: true, // Interprets expressions, since the page's policy forbids eval.
-      tooltip: (_handler, event, _item, value) => showTooltip(event, value && Object.entries(value)),
+      tooltip: (_handler, event, _item, value) =>
+        showTooltip(event, value && Object.entries(value).map(([key, text]) => [titles[key] ?? key, text])),
     });
     const chart = { figure, plot, spec, view, width };
     const axes = ["x", "y"].filter((axis) => spec.params?.some((p) => p.name === `window_${axis}`));

@@ -1,0 +1,225 @@
+"""The folds: when they were, what they picked, and how the picks did."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from foldwise.arrays import Ints
+from foldwise.data.grid import Axis
+from foldwise.report import charts, plots
+from foldwise.report.blocks import Block, Chart, Figures, Key, Section, Table
+from foldwise.report.charts import field, floats, layer, number
+from foldwise.report.colours import BLUE, FAINT, GREY, RED
+from foldwise.report.figures import cell, figure, share
+from foldwise.report.numbers import between, decimal, percent
+from foldwise.report.subject import Subject
+from foldwise.report.thinning import evenly
+
+_MOST_DRAWN, _MOST_LISTED, _MOST_DOTS = 60, 200, 500
+_MOST_RUNS = 30
+_MOST_PARAMETERS, _MOST_VALUES = 4, 12
+_FOLD_TICKS = {"format": "d", "tickMinStep": 1}
+
+
+def folds(subject: Subject) -> Section:
+    guide = (
+        "Each fold picks a configuration on its train window and scores it on a test window that "
+        "it has not seen. Look for profit in most folds, and for picks that move slowly if at all."
+    )
+    if subject.single:
+        guide = (
+            "With one configuration there is nothing to pick, so the folds show how steady it was."
+        )
+    return Section("folds", "The folds", guide, _blocks(subject))
+
+
+def _blocks(subject: Subject) -> Iterator[Block]:
+    yield _figures(subject)
+    yield from _timeline(subject)
+    if len(subject.record.folds) > 1:
+        yield _scatter(subject)
+        yield _by_fold(subject)
+        yield from _picks(subject)
+    yield _table(subject)
+
+
+def _figures(subject: Subject) -> Figures:
+    found = subject.record.diagnostics
+    interval = f"95% interval {between(found.oos_sharpe_low, found.oos_sharpe_high)}"
+    pooled = "" if subject.record.paths is None else ", all paths pooled"
+    items = [
+        figure("Out-of-sample Sharpe", found, "oos_sharpe", note=interval + pooled),
+        figure("In-sample Sharpe", found, "is_sharpe", note="mean over the folds"),
+        figure(
+            "t-statistic",
+            found,
+            "oos_tstat",
+            note=f"{decimal(found.oos_tstat_hac)} allowing for autocorrelation",
+        ),
+        figure("Profitable folds", found, "win_rate", share, f"of {len(subject.record.folds):,}"),
+    ]
+    if not subject.single:
+        items += [
+            figure(
+                "Rank correlation",
+                found,
+                "rank_correlation",
+                note="of train and test, over the grid",
+            ),
+            figure("Instability", found, "instability", note="0 if the picks never move"),
+        ]
+    return Figures(items)
+
+
+def _timeline(subject: Subject) -> Iterator[Chart]:
+    every, clock = subject.record.plan.folds, subject.clock
+    shown = evenly(len(every), _MOST_DRAWN).tolist()
+    if any(len(every[fold].test.runs) > _MOST_RUNS for fold in shown):
+        return  # Shuffled windows are not stretches of time.
+    sharpes = floats(subject.record.folds[["is_sharpe", "oos_sharpe"]])
+    pieces = [
+        (row, fold, side, start, stop)
+        for row, fold in enumerate(shown)
+        for side, window in enumerate((every[fold].train, every[fold].test))
+        for start, stop in window.runs
+    ]
+    row, fold, side, start, stop = np.array(pieces).T
+    source = charts.data(
+        y=row,
+        fold=fold + 1,
+        window=np.array(["Train", "Test"])[side],
+        x=clock.before(start),
+        end=clock.before(stop),
+        span=[clock.span(first, last) for first, last in zip(start, stop - 1, strict=True)],
+        sharpe=sharpes[fold, side],
+    )
+    conditions = [
+        {"test": "datum.window == 'Train'", "value": FAINT},
+        {"test": "datum.sharpe < 0", "value": RED},
+        {"test": "datum.sharpe > 0", "value": BLUE},
+    ]
+    windows = layer(
+        "bar",
+        {"height": {"band": 0.72}},
+        x2=field("end"),
+        color={"condition": conditions, "value": GREY},
+        tooltip=charts.tips(
+            fold="Fold", window="Window", span="When", sharpe=("Sharpe ratio", ".2f")
+        ),
+    )
+    spec = charts.chart(
+        windows,
+        height=min(16 * len(shown) + 10, 300),
+        zoom="x",
+        encoding={"x": clock.axis(), "y": charts.named("y", "Fold", len(shown))},
+        params=[charts.names("y", [fold + 1 for fold in shown])],
+        **source,
+    )
+    keys = [
+        Key("Train", FAINT, "box"),
+        Key("Test, a profit", BLUE, "box"),
+        Key("Test, a loss", RED, "box"),
+    ]
+    yield Chart("Timeline", spec, keys=keys, caption=_sampled(subject, len(shown)))
+
+
+def _scatter(subject: Subject) -> Chart:
+    table = subject.record.folds
+    shown = evenly(len(table), _MOST_DOTS)
+    train, test = floats(table[["is_sharpe", "oos_sharpe"]])[shown].T
+    return Chart(
+        "In sample against out of sample",
+        plots.degradation(train, test, "Fold", (shown + 1).tolist()),
+        caption=f"Folds below the dashed line did worse than in training. {_sampled(subject, len(shown))}",
+        half=True,
+    )
+
+
+def _by_fold(subject: Subject) -> Chart:
+    table = subject.record.folds
+    shown = evenly(len(table), _MOST_DRAWN)
+    spec = plots.bars((shown + 1).tolist(), floats(table["oos_sharpe"])[shown], "Fold", height=240)
+    caption = f"A short test window gives a noisy ratio. {_sampled(subject, len(shown))}"
+    return Chart("Out-of-sample Sharpe ratio by fold", spec, caption=caption, half=True)
+
+
+def _picks(subject: Subject) -> Iterator[Chart]:
+    if subject.single:
+        return
+    axes = subject.result.trials.grid.varying_axes
+    shown = evenly(len(subject.record.folds), _MOST_DOTS)
+    picks = subject.picks[shown]
+    tracks = [
+        (f"The picks: {charts.clipped(axis.name)}", *_track(axis, picks))
+        for axis in axes[:_MOST_PARAMETERS]
+    ]
+    if not axes:
+        columns, ranks = np.unique(picks, return_inverse=True)
+        tracks = [("The picks", ranks, [subject.describe(column) for column in columns.tolist()])]
+    for title, ranks, labels in tracks:
+        y = charts.named("y", None, len(labels), upward=True, grid=len(labels) <= _MOST_VALUES)
+        spec = charts.chart(
+            layer("line", {"color": BLUE, "strokeWidth": 1.3, "interpolate": "step"}),
+            layer(
+                "point",
+                plots.DOT | {"color": BLUE, "size": 40 if len(shown) <= _MOST_DRAWN else 10},
+                tooltip=charts.tips(x="Fold", name="Pick"),
+            ),
+            height=max(20 * min(len(labels), _MOST_VALUES), 80),
+            zoom="x",
+            encoding={
+                "x": number("x", "Fold", scale={"nice": False, "padding": 10}, **_FOLD_TICKS),
+                "y": y,
+            },
+            params=[charts.names("y", labels)],
+            **charts.data(x=shown + 1, y=ranks, name=[labels[rank] for rank in ranks]),
+        )
+        yield Chart(title, spec, caption=_sampled(subject, len(shown)), half=len(tracks) > 1)
+
+
+def _track(axis: Axis, picks: Ints) -> tuple[Ints, list[str]]:
+    """Each pick's place among some of a parameter's values, which include all that were picked."""
+    ranks = axis.ranks[picks]
+    rows = np.union1d(ranks, evenly(len(axis.values), 100 if axis.ordered else _MOST_VALUES))
+    return np.searchsorted(rows, ranks), [charts.label(axis.values[row]) for row in rows]
+
+
+def _table(subject: Subject) -> Table:
+    table, every = subject.record.folds, subject.record.plan.folds
+    first = max(len(table) - _MOST_LISTED, 0)
+    part = table.iloc[first:]
+    columns = {
+        "Fold": ("l", [f"{fold + 1:,}" for fold in part.index]),
+        "Test window": ("l", [subject.clock.window(fold.test) for fold in every[first:]]),
+        "Pick": ("w", [subject.describe(column) for column in subject.picks[first:].tolist()]),
+        "Train Sharpe": ("r", [cell(value) for value in part["is_sharpe"]]),
+        "Test Sharpe": ("r", [cell(value) for value in part["oos_sharpe"]]),
+        "Test profit": ("r", [percent(value) for value in part["oos_profit"]]),
+        "Efficiency": ("r", [cell(value) for value in part["wfer"]]),
+    }
+    if subject.single:
+        del columns["Pick"]
+    if "trades" in part:
+        columns["Trades"] = ("r", [f"{count:,}" for count in part["trades"]])
+    over = " over the risk-free rate" if subject.cash else ""
+    caption = (
+        f"Profit is the sum of the returns{over}. Efficiency is withheld where the train profit "
+        "is less than one standard error above zero."
+    )
+    if first:
+        caption += (
+            f" These are the last {len(part):,} of {len(table):,} folds. The JSON output has all."
+        )
+    align, cells = zip(*columns.values(), strict=True)
+    return Table(
+        "Fold by fold",
+        list(columns),
+        list(zip(*cells, strict=True)),
+        "".join(align),
+        caption=caption,
+    )
+
+
+def _sampled(subject: Subject, shown: int) -> str:
+    total = len(subject.record.folds)
+    return f"{shown:,} of the {total:,} folds are shown, evenly spread." if shown < total else ""

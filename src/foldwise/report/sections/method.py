@@ -1,0 +1,80 @@
+"""What was read and assumed, and how to get the same report again."""
+
+from collections.abc import Iterator
+
+from foldwise.data.frames import counted
+from foldwise.data.grid import Axis
+from foldwise.report.blocks import Block, Code, Facts, Points, Section
+from foldwise.report.charts import clipped, label
+from foldwise.report.figures import setting
+from foldwise.report.numbers import percent
+from foldwise.report.subject import Subject
+
+_MOST_VALUES, _MOST_PARAMETERS = 8, 12
+_FILLS = {None: "the next open, or the close where prices have no opens"}
+
+
+def method(subject: Subject) -> Section:
+    guide = "Check this against what you meant: a misread file or a missing cost changes every figure above."
+    return Section("method", "What was read and assumed", guide, _blocks(subject))
+
+
+def _blocks(subject: Subject) -> Iterator[Block]:
+    result, source = subject.result, subject.result.provenance
+    yield Facts("The data", dict(_data(subject)), half=True)
+    yield Facts("The test", dict(_design(subject)), half=True)
+    yield Points("Notes", result.notes)
+    yield Points("On the design", result.robustness.advice)
+    seed = (
+        "a random generator whose state was not kept"
+        if source.seed is None
+        else f"seed {source.seed}"
+    )
+    yield Code(f"To reproduce it, with foldwise {source.version} and {seed}", source.command)
+
+
+def _data(subject: Subject) -> Iterator[tuple[str, str]]:
+    result, trials = subject.result, subject.result.trials
+    if result.provenance.strategy:
+        yield "Strategy", result.provenance.strategy
+    yield "History", subject.clock.span(0, trials.n_bars - 1)
+    yield "Bars", f"{trials.n_bars:,}, at {trials.periods_per_year:,g} a year"
+    yield "Configurations", f"{trials.n_configurations:,}"
+    for axis in trials.grid.varying_axes[:_MOST_PARAMETERS]:
+        yield f"Values of {clipped(axis.name)}", _values(axis)
+    yield "Tries allowed for", f"{result.edge_test.total_trials:,}"
+    if looks := result.ledger:
+        tried = counted(looks.configurations, "configuration")
+        yield (
+            "Ledger",
+            f"{tried} in {counted(looks.looks, 'look')} since {looks.since} ({looks.path})",
+        )
+
+
+def _design(subject: Subject) -> Iterator[tuple[str, str]]:
+    record, source = subject.record, subject.result.provenance
+    yield "Scheme", f"{record.scheme!r}, {counted(len(record.folds), 'fold')}"
+    yield "Out of sample", subject.clock.span(subject.tested[0], subject.tested[-1])
+    if not subject.single:
+        yield "Folds pick by", record.select
+    yield "Benchmark", subject.benchmark_name if source.benchmark else "none"
+    yield "Risk-free rate", f"{percent(source.risk_free, 2)} a year" if source.risk_free else "none"
+    if not (terms := source.execution):
+        yield "Costs", "only those already in the returns"
+        return
+    yield "Costs", f"{setting(terms['cost_bps'])} a unit traded"
+    yield "Borrow fee", f"{setting(terms['borrow_bps'])} a year on shorts"
+    later = f", {counted(terms['delay'], 'bar')} later" if terms["delay"] else ""
+    yield "Fill", f"{_FILLS.get(terms['fill'], terms['fill'])}{later}"
+    if target := terms["target_volatility"]:
+        window = counted(terms["volatility_window"], "bar")
+        yield (
+            "Sizing",
+            f"{percent(target)} volatility over {window}, at most {terms['max_leverage']:g} times the capital",
+        )
+
+
+def _values(axis: Axis) -> str:
+    if len(axis.values) <= _MOST_VALUES:
+        return ", ".join(map(label, axis.values))
+    return f"{len(axis.values):,}, from {label(axis.values[0])} to {label(axis.values[-1])}"

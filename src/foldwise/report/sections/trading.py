@@ -1,0 +1,69 @@
+"""Costs and delay, and the audit for leaks."""
+
+from collections.abc import Iterator
+
+from foldwise.data.frames import counted
+from foldwise.leakage import Audit
+from foldwise.report.blocks import Block, Callout, Figures, Points, Section
+from foldwise.report.figures import figure, setting, share
+from foldwise.report.numbers import decimal
+from foldwise.report.subject import Subject
+
+
+def costs(subject: Subject) -> Section | None:
+    found, result = subject.record.trading, subject.result
+    if found is None:
+        return None
+    guide = (
+        "The break-even cost should be well above what you really pay, and the Sharpe ratio "
+        "should survive a bar's delay. One that collapses rests on fast fills, or on a leak."
+    )
+    charged = f"against {setting(result.provenance.execution.get('cost_bps'))} charged"
+    figures = [
+        figure("Break-even cost", found, "break_even_cost_bps", _basis_points, charged),
+        figure(
+            "Sharpe a bar later",
+            found,
+            "delayed_sharpe",
+            note=f"against {decimal(result.performance.sharpe)} as traded",
+        ),
+        figure("Turnover", found, "turnover", _tenths, "times the capital a year"),
+        figure("Trades", found, "trades_per_fold", _tenths, "in the average fold"),
+        figure("Time in the market", found, "time_in_market", share, "of the bars"),
+        figure("Buy-and-hold Sharpe", found, "buy_and_hold_sharpe", note="on the same bars"),
+    ]
+    return Section("costs", "Costs and delay", guide, [Figures(figures)])
+
+
+def leaks(subject: Subject) -> Section | None:
+    if subject.result.audit is None:
+        return None
+    guide = (
+        "The audit runs the strategy again with the future changed or removed. A past decision "
+        "that changes is a leak. A warning needs your judgement."
+    )
+    return Section("audit", "The audit for leaks", guide, _findings(subject.result.audit))
+
+
+def _findings(audit: Audit) -> Iterator[Block]:
+    effort = (
+        f"The strategy was run {counted(audit.runs, 'time')}, on {audit.audited:,} of its "
+        f"{counted(audit.configurations, 'configuration')}."
+    )
+    for finding in audit.findings:
+        seen = f" Seen in {len(finding.affected):,} configurations." * (len(finding.affected) > 1)
+        leak = finding.severity == "leak"
+        yield Callout(
+            "Leak." if leak else "Warning.", f"{finding}{seen}", "fail" if leak else "warning"
+        )
+    if not audit.findings:
+        yield Callout("No leak was found.", effort)
+    yield Points("Notes", [effort, *audit.notes] if audit.findings else audit.notes)
+
+
+def _tenths(value: float | None) -> str:
+    return decimal(value, 1)
+
+
+def _basis_points(value: float | None) -> str:
+    return "None" if value is None else f"{_tenths(value)} bps"
