@@ -173,3 +173,12 @@ def test_tickers_that_look_like_fields_are_tickers():
     wide = pd.DataFrame({name: bars(seed=n)["close"] for n, name in enumerate(tickers)})
     assert_same(read_prices(csv(wide))["close"].rename_axis(columns=None), wide)
     assert_same(read_returns(csv(returns(tickers))), returns(tickers))
+
+
+@pytest.mark.parametrize("order", ["OHLC", "COHL", "CHLO", "OCHL", "LHOC"])
+def test_real_bars_without_names_in_any_order(order):
+    from arch.data import nasdaq
+
+    real = nasdaq.load()[:250]
+    shuffled = real[[name for letter in order for name in real.columns[:4] if name[0] == letter]]
+    assert read_prices(csv(shuffled, header=False))["close"].tolist() == real["Close"].tolist()

@@ -186,12 +186,23 @@ def _ohlc_places(four: Floats) -> tuple[int, int, int, int] | None:
         or np.median(ranges) > 0.5
     ):
         return None
-    # An open is nearer to the close before it than a close is to the open before it.
-    gap = np.median(np.abs(four[opening, 1:] - four[closing, :-1]))
-    swapped_gap = np.median(np.abs(four[closing, 1:] - four[opening, :-1]))
-    if swapped_gap < (0.6 if (high, low) == (1, 2) else 1) * gap:
-        opening, closing = closing, opening
-    return opening, high, low, closing
+    forwards = _opens_first(four[opening], four[closing], usual=(high, low) == (1, 2))
+    if forwards is None:
+        return None
+    return (opening, high, low, closing) if forwards else (closing, high, low, opening)
+
+
+def _opens_first(first: Floats, second: Floats, *, usual: bool) -> bool | None:
+    """Which of two columns is the open, or ``None`` if their behaviour does not tell.
+
+    An open is nearer to the close before it than a close is to the open before it.
+    """
+    gap = np.median(np.abs(first[1:] - second[:-1]))
+    swapped_gap = np.median(np.abs(second[1:] - first[:-1]))
+    decisive = 0.7 if len(first) >= 20 else 0.15
+    if swapped_gap < decisive * gap:
+        return False
+    return True if gap < decisive * swapped_gap or (usual and swapped_gap >= 0.7 * gap) else None
 
 
 def _is_adjusted(candidate: Floats, close: Floats) -> bool:
