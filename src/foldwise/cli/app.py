@@ -25,7 +25,7 @@ COMMANDS = {
 _EPILOGUE = """\
 --config FILE takes any command's options from a TOML file.
 
-Exit status: 0 it ran, 1 the gate was not passed or the audit found a leak, 2 bad input."""
+Exit status: 0 it ran, 1 a check failed (--gate, audit, study --check), 2 bad input."""
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

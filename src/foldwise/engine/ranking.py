@@ -51,19 +51,23 @@ def _correlate_ranks(both: Floats, orders: Ints) -> Floats:
     ranks = np.empty((2, both.shape[2]))
     for row in range(both.shape[1]):
         for side in range(2):
-            _centred_ranks(both[side, row], orders[side, row], ranks[side])
+            defined = _centred_ranks(both[side, row], orders[side, row], ranks[side])
         cross, left, right = 0.0, 0.0, 0.0
         for column in range(both.shape[2]):
             cross += ranks[0, column] * ranks[1, column]
             left += ranks[0, column] ** 2
             right += ranks[1, column] ** 2
-        correlations[row] = cross / np.sqrt(left * right)
+        # Rounded as numpy.corrcoef rounds. Equal correlations are common, and the paper's ranking
+        # of runs splits them by their last digit.
+        each = 1 / (defined - 1)
+        correlation = cross * each / np.sqrt(right * each) / np.sqrt(left * each)
+        correlations[row] = np.sign(correlation) if abs(correlation) > 1 else correlation
     return correlations
 
 
 @kernel
-def _centred_ranks(values: Floats, order: Ints, ranks: Floats) -> None:
-    """Ranks less their mean, with ties averaged and zero for the infinities."""
+def _centred_ranks(values: Floats, order: Ints, ranks: Floats) -> int:
+    """Ranks less their mean, with ties averaged and zero for infinities. Returns how many."""
     defined = len(values)
     while defined and values[order[defined - 1]] == np.inf:
         defined -= 1
@@ -76,3 +80,4 @@ def _centred_ranks(values: Floats, order: Ints, ranks: Floats) -> None:
         for place in range(start, stop):
             ranks[order[place]] = (start + stop - defined) / 2
         start = stop
+    return defined
