@@ -230,3 +230,9 @@ def test_folds_with_no_trades_get_a_note():
     for table in (trials, trials.returns):
         assert idle_fold_notes(fw.cross_validate(table, scheme))[0].startswith("2 of 6 folds")
     assert idle_fold_notes(fw.cross_validate(trials.returns[:590], scheme)) == []
+
+
+def test_a_whole_sample_threshold_that_no_early_bar_reaches_is_still_a_leak():
+    sizes = np.where(np.arange(600) < 400, 0.01, 0.04)
+    close = pd.Series(100 * np.exp((sizes * np.random.default_rng(0).uniform(-1, 1, 600)).cumsum()))
+    assert fw.audit(close, lambda p: p.pct_change() < -1.5 * p.pct_change().std()).leaks

@@ -40,7 +40,7 @@ def audit(
     """Change the future, and see whether the earlier positions of a strategy move.
 
     The arguments are those of :func:`foldwise.sweep`. ``runs`` is about how often the strategy may
-    be called: by default up to 480 times, and fewer on a small grid or on large data.
+    be called: by default up to 500 times, and fewer on a small grid or on large data.
 
     >>> import pandas as pd
     >>> prices = pd.Series(100 + np.random.default_rng(0).normal(size=300).cumsum())

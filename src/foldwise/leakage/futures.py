@@ -73,7 +73,10 @@ class Futures:
         return self._replacing(cut, side * (trend + noise), against)
 
     def cycling(self, cut: int, period: float) -> Change:
-        """Prices that swing every ``period`` bars, which changes what window would do best."""
+        """Prices that swing every ``period`` bars, which changes what window would do best.
+
+        With an infinite period they are merely calm.
+        """
         angle = 2 * np.pi * np.arange(1.0, len(self.moves) - cut)[:, None] / period
         swing = np.minimum(self._size * (2 + period / 2), 1.0) * np.sin(angle)
         swing[:, 1::2] *= -1

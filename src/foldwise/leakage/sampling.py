@@ -5,7 +5,7 @@ import numpy as np
 from foldwise.data.grid import Grid
 from foldwise.leakage.search import COMB_RUNS, FEWEST_RUNS, MOST_RUNS
 
-_USUAL_RUNS = 480
+_USUAL_RUNS = 500
 _LEAST_BUDGET = 40
 _MOST_CELLS = 100_000_000
 _DEEPLY_SEARCHED = 2

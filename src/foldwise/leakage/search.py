@@ -22,12 +22,11 @@ FEWEST_RUNS = 3
 """The real data, and one cut both ways."""
 COMB_RUNS = 9
 """What a configuration needs for its first comb."""
-MOST_RUNS = 48
+MOST_RUNS = 50
 
 _TOOTH_SPACING = 17
 _LONGEST_LEAD = 10
 _ENOUGH_TEETH = 3_000
-_PERIODS = (23.0, 5.3, 110.0, 51.0)
 
 
 def find_leak(probe: Probe, params: Mapping[str, Any], runs: int) -> Leak | None:
@@ -64,11 +63,21 @@ def _changes(probe: Probe, params: Mapping[str, Any], runs: int) -> Iterator[Cha
     needed = min(-(-_ENOUGH_TEETH * _TOOTH_SPACING // probe.n_bars), _TOOTH_SPACING)
     combs = min(needed, (runs - COMB_RUNS) * 3 // 7 + 1) if runs >= COMB_RUNS else 0
     cuts = dict.fromkeys(cut for cut in _cuts(probe, params) if 0 <= cut[0] < probe.n_bars - 1)
-    periods = _PERIODS[: max(runs - 6, 0) // 5]
-    for cut, against in islice(cuts, runs - 1 - len(periods) - (combs + 3 if combs else 0)):
+    # A calm future lowers a deviation, as no jump can: that of the sample, or of a warm-up.
+    third, early = _trade_near(probe, 0.3), min(20, probe.n_bars // 4)
+    cycles = [
+        (third, 23),
+        (third, np.inf),
+        (third, 5.3),
+        (early, np.inf),
+        (third, 110),
+        (third, 51),
+    ]
+    cycles = cycles[: max(runs - 6, 0) // 5]
+    for cut, against in islice(cuts, runs - 1 - len(cycles) - (combs + 3 if combs else 0)):
         yield futures.after(cut, against=against)
-    for period in periods:
-        yield futures.cycling(_trade_near(probe, 0.3), period)
+    for cut, period in cycles:
+        yield futures.cycling(cut, period)
     if combs:
         for tooth in _suspects(probe, combs, probe.n_bars)[: 1 + runs // 12]:
             yield futures.spikes(tooth[None])
