@@ -22,6 +22,7 @@ def cases(size, rng):
     pairs = list(itertools.combinations(range(5, 5 * n_windows + 1, 5), 2))
     grid = [{"fast": fast, "slow": slow} for fast, slow in pairs]
     shape, usual = f"{n_bars:,} x {len(pairs):,}", size == "usual"
+    _vectorbt(close[:300], pairs[:3])  # It takes a minute to compile, which is not its speed.
     yield Case(
         "sweep, ma_cross",
         shape,

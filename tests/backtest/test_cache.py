@@ -48,7 +48,8 @@ def rule(prices, size):
     return np.full(len(prices), size)
 
 closes = pd.Series(2.0 ** np.arange(9), pd.bdate_range("2020", periods=9))
-print(*fw.sweep(closes, rule, {"size": range(8)}, cost_bps=0, cache=sys.argv[1]).values[0].astype(int))
+trials = fw.sweep(closes, rule, {"size": range(8)}, cost_bps=0, cache=sys.argv[1])
+print(*trials.values[0].astype(int))
 """
 
 
@@ -116,7 +117,7 @@ def test_any_other_input_misses(change, tmp_path):
         "import numpy as np\nK = np.zeros(5000)\nK[2500] = {}\ndef rule(p): return K",
         "import pandas as pd\nK = pd.DataFrame(dict(a=[{}], b='x'))\ndef rule(p): return K",
         "class A:\n  @property\n  def k(self): return {}\nclass B(A):\n  __call__ = id\nrule = B()",
-        "import dataclasses\n@dataclasses.dataclass\nclass A:\n  k: int\n  def f(s): s.k\nrule = A({}).f",
+        "from dataclasses import dataclass as d\n@d\nclass A:\n  k: int\nrule = A({}).__eq__",
         "import enum\nclass A(enum.Enum):\n  K = {}\ndef rule(p): return A.K",
         "from sklearn.linear_model import Ridge\nM = Ridge({})\ndef rule(p): return M",
     ],

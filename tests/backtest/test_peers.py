@@ -28,8 +28,8 @@ print(json.dumps({name: list(returns[20:]) for name, returns in {
         assets, weights, size_type="targetpercent", group_by=True, cash_sharing=True,
         call_seq="auto",
     ).returns(),
-    "example": np.r_[[0] * 20, with_vectorbt.run(close).returns[20, 200, 0.10]],
-    "direct": np.r_[[0] * 20, with_vectorbt.cross_with_stop(close, 20, 200, 0.10).dropna()],
+    "example": with_vectorbt.run(close).returns[10, 100, 0.10],
+    "direct": with_vectorbt.cross_with_stop(close, 10, 100, 0.10)[199:],
 }.items()}))
 """
 

@@ -133,7 +133,7 @@ def test_notes_carry_on_from_the_reader_and_tell_of_lapses_and_sizes():
     notes = fw.sweep(prices, lambda _: [500, None, 1, 1]).notes
     assert notes[0] == "From the reader."
     assert "go missing again" in notes[1]
-    assert "500 times capital" in notes[2]
+    assert "10 times capital" in notes[2]
     assert prices.attrs[NOTES] == ["From the reader."]
     assert fw.sweep(prices, lambda _: [None, 1, 1, 1]).notes == ("From the reader.",)
 
@@ -178,7 +178,7 @@ def test_any_two_different_values_get_their_own_columns(values):
 def test_a_table_too_large_to_keep_gives_the_same_answers(strategy, expected, monkeypatch):
     for kind in (runners.Runner, runners.BuiltInRunner):
         monkeypatch.setattr(kind, "most_cells_kept", 0)
-    monkeypatch.setattr(runners, "_MOST_POSITIONS_KEPT", 0)
+
     monkeypatch.setattr(runners, "CHUNK_CELLS", 1200)
     monkeypatch.setattr(runners, "_BATCH_CELLS", 900)
     lazy = pickle.loads(pickle.dumps(fw.sweep(CLOSES, strategy, GRID)))

@@ -47,5 +47,5 @@ def test_a_worker_that_dies_is_reported():
 
 
 def test_work_that_cannot_travel_is_refused():
-    with pytest.raises(InputError, match="cannot be sent.*lock"):
+    with pytest.raises(InputError, match=r"cannot be sent.*lock"):
         list(Workers(2).map(print, threading.Lock(), [1, 2], label="Lock"))

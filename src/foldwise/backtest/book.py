@@ -1,6 +1,6 @@
 """Trade a sequence of picks from a sweep, with the costs of switching between them."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
@@ -20,8 +20,6 @@ class SweptBook(Lean):
 
     runner: Runner
     start: int
-    kept: Mapping[int, Floats]
-    """The positions of any columns that need not be run again."""
 
     def follow(self, picks: Ints) -> Followed:
         """The pick for bar t places the order on bar t - 1, so a delay holds up a switch too."""
@@ -38,7 +36,5 @@ class SweptBook(Lean):
     @cached_property
     def _positions(self) -> Callable[[int], Floats]:
         """Every path and window design asks for much the same picks, and a strategy may be slow."""
-        if self.kept:
-            return self.kept.__getitem__
         room = max(_MOST_CELLS_REMEMBERED // self.runner.broker.market.close.size, 1)
-        return lru_cache(room)(self.runner.positions)
+        return lru_cache(room)(self.runner.output)

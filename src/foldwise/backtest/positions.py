@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from foldwise.arrays import Floats
+from foldwise.compiled import kernel
 from foldwise.data.calendar import show_date
 from foldwise.data.frames import as_dates, as_frame
 from foldwise.errors import InputError
@@ -37,19 +38,22 @@ def checked_positions(
             else f"The {what} need a column for each of the {n_assets:,} assets, but have "
             f"{values.shape[1]:,}. Return a frame of weights shaped as the closes."
         )
-    if largest(values) > _AS_GOOD_AS_INFINITE:
+    rows = np.array(values.T, order="C")
+    if _count_infinite(rows):
         bar = np.argwhere(np.abs(values) > _AS_GOOD_AS_INFINITE)[0, 0]
         raise InputError(
             f"The {what} are infinite at {show_date(index[bar])}, as dividing by zero would make "
             "them. Clip them, or make them missing there."
         )
-    return np.array(values.T, order="C")
+    return rows
 
 
-def largest(values: Floats) -> float:
-    """The greatest size among the values that are not NaN."""
-    top, bottom = np.fmax.reduce(values, None, initial=0), np.fmin.reduce(values, None, initial=0)
-    return float(max(top, -bottom))
+@kernel
+def _count_infinite(rows: Floats) -> int:
+    count, values = 0, rows.ravel()
+    for place in range(len(values)):
+        count += abs(values[place]) > _AS_GOOD_AS_INFINITE
+    return count
 
 
 def _as_table(output: Any, what: str) -> Any:
@@ -106,7 +110,7 @@ def _by_asset(table: pd.DataFrame, assets: pd.Index, what: str) -> pd.DataFrame:
 
 
 def _as_floats(table: Any, what: str) -> Floats:
-    values = np.asarray(table)
+    values = np.asarray(table) if isinstance(table, np.ndarray) else table.to_numpy()
     if values.dtype.kind in "biuf":
         return values.astype(np.float64, copy=False)
     try:

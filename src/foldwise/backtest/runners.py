@@ -1,20 +1,20 @@
 """Run some of a recipe's configurations: a user's function one by one, a built-in in batches."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
 import pandas as pd
 
-from foldwise.arrays import Bools, Floats, Ints
+from foldwise.arrays import Floats, Ints
 from foldwise.backtest.broker import Broker
 from foldwise.backtest.builtin import BuiltIn, Signals, Table
 from foldwise.backtest.configurations import describe
 from foldwise.backtest.lean import Lean
-from foldwise.backtest.positions import largest
 from foldwise.backtest.recipe import Recipe
+from foldwise.backtest.survey import Survey, readiness
 from foldwise.data.frames import counted
 from foldwise.data.tables import refuse_prices
 from foldwise.data.trials import CHUNK_CELLS
@@ -22,27 +22,7 @@ from foldwise.errors import InputError
 
 _BATCH_CELLS = 100_000
 """Positions made at a time. They are still in the processor's cache when they are traded."""
-_MOST_POSITIONS_KEPT = 25_000_000
 _FEWEST_BARS = 2
-
-
-@dataclass
-class Survey:
-    """What running some configurations showed about them."""
-
-    start: int = 0
-    """The first bar that all of them can earn."""
-    lapsed: int = 0
-    """How many go missing again, on a bar with a price, after they are ready."""
-    largest: float = 0.0
-    """The largest position."""
-    positions: dict[int, Floats] = field(default_factory=dict)
-    """Each column's positions, where they are worth keeping."""
-
-    def add(self, other: "Survey") -> None:
-        self.start, self.largest = max(self.start, other.start), max(self.largest, other.largest)
-        self.lapsed += other.lapsed
-        self.positions.update(other.positions)
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +48,7 @@ class Runner(Lean, ABC):
     def fill(self, out: Floats, columns: Ints, start: int) -> Survey:
         """Write each column's returns from bar ``start`` on into a row of ``out``."""
 
-    def positions(self, column: int) -> Floats:
+    def output(self, column: int) -> Floats:
         """What the strategy gives for one configuration, by asset and bar."""
         return self.recipe.call(self.recipe.configurations[column])
 
@@ -86,40 +66,39 @@ class Runner(Lean, ABC):
         # A user's function may be slow, so even a small grid is shared out and shows progress.
         return min(CHUNK_CELLS // self.broker.market.n_bars, count // 64)
 
-    def _start(self, missing: Bools, column: int) -> int:
-        """The first bar that a configuration can earn, given where its output is missing."""
-        n_bars, waiting = missing.shape[1], missing.all(axis=0)
-        ready = n_bars if waiting.all() else int(waiting.argmin())
-        start = self._first_bar(ready)
+    def _survey(self, output: Floats, column: int) -> Survey:
+        ready, lapsed, outsized = readiness(output, self.broker.market.priced)
+        start, n_bars = self._first_bar(ready), output.shape[1]
         if start > n_bars - _FEWEST_BARS:
             state = "is never ready" if ready == n_bars else "is ready too late to be judged"
             raise InputError(
                 f"With {describe(self.recipe.configurations[column])}, {self.recipe.name} {state} "
                 f"in {counted(n_bars, 'bar')}. Give more history, or use shorter windows."
             )
-        return start
+        return Survey(start, lapsed, outsized)
 
     def _first_bar(self, ready: int) -> int:
         return self.broker.first_earning_bar(ready)
 
 
 class FunctionRunner(Runner):
-    """A user's function that gives positions.
-
-    They are kept where they fit, since the function may be slow, or random, or read a variable
-    that has changed by the time its picks are followed.
-    """
+    """A user's function that gives positions."""
 
     def fill(self, out: Floats, columns: Ints, start: int) -> Survey:
-        market, survey = self.broker.market, Survey()
-        keep = len(self.recipe.configurations) * market.close.size <= _MOST_POSITIONS_KEPT
+        survey = Survey()
         for row, column in enumerate(columns.tolist()):
-            positions = self.positions(column)
-            missing, kept = np.isnan(positions), {column: positions} if keep else {}
-            lapsed = _lapses(missing, market.priced)
-            survey.add(Survey(self._start(missing, column), lapsed, largest(positions), kept))
+            positions = self.output(column)
+            survey |= self._survey(positions, column)
             self.broker.earn(positions[None], start, out[row : row + 1])
         return survey
+
+    def record(self, columns: range) -> tuple[list[Floats], Survey]:
+        """The positions of some columns, not yet traded."""
+        stack, survey = [], Survey()
+        for column in columns:
+            stack.append(self.output(column))
+            survey |= self._survey(stack[-1], column)
+        return stack, survey
 
 
 class ReturnsRunner(Runner):
@@ -128,9 +107,9 @@ class ReturnsRunner(Runner):
     def fill(self, out: Floats, columns: Ints, start: int) -> Survey:
         survey = Survey()
         for row, column in enumerate(columns.tolist()):
-            returns = self.positions(column)
+            returns = self.output(column)
+            survey |= self._survey(returns, column)
             missing = np.isnan(returns)
-            survey.add(Survey(self._start(missing, column), _lapses(missing, np.True_)))
             label = pd.Index([describe(self.recipe.configurations[column])])
             refuse_prices(returns[~missing][:, None], label, self.broker.periods_per_year)
             out[row] = np.where(missing, 0.0, returns)[0, start:]
@@ -140,11 +119,14 @@ class ReturnsRunner(Runner):
         return ready
 
 
-class BuiltInRunner(Runner):
-    """A built-in strategy, which is nearly as quick to run again as its returns are to read."""
+class BatchRunner(Runner):
+    """Positions that come many at a time, with no Python for each."""
 
     threaded = True
-    most_cells_kept = 25_000_000
+
+    @abstractmethod
+    def _stack(self, columns: Ints) -> Floats:
+        """Positions by column, asset and bar."""
 
     def fill(self, out: Floats, columns: Ints, start: int) -> Survey:
         width = max(_BATCH_CELLS // self.broker.market.close.size, 1)
@@ -153,16 +135,36 @@ class BuiltInRunner(Runner):
             self.broker.earn(self._stack(columns[batch]), start, out[batch])
         return Survey()
 
-    def positions(self, column: int) -> Floats:
+    def output(self, column: int) -> Floats:
         return self._stack(np.array([column]))[0]
-
-    def foresee(self) -> Survey:
-        slowest = self._strategy.slowest(self._table)
-        return Survey(max(self._start(np.isnan(self.positions(at)), at) for at in slowest))
 
     def _chunk_width(self, count: int) -> int:
         market = self.broker.market
         return min(CHUNK_CELLS // market.n_bars, 8 * CHUNK_CELLS // market.close.size)
+
+
+@dataclass(frozen=True, eq=False)
+class RecordedRunner(BatchRunner):
+    """The positions that a user's function gave, kept so that it need not run again.
+
+    It may be slow, or random, or read a variable that changes before its picks are followed.
+    """
+
+    positions: Floats
+
+    def _stack(self, columns: Ints) -> Floats:
+        in_a_row = (np.diff(columns) == 1).all()
+        return self.positions[slice(columns[0], columns[-1] + 1) if in_a_row else columns]
+
+
+class BuiltInRunner(BatchRunner):
+    """A built-in strategy, which is nearly as quick to run again as its returns are to read."""
+
+    most_cells_kept = 25_000_000
+
+    def foresee(self) -> Survey:
+        slowest = self._strategy.slowest(self._table)
+        return Survey(max(self._survey(self.output(column), column).start for column in slowest))
 
     def _stack(self, columns: Ints) -> Floats:
         return self._signals({name: values[columns] for name, values in self._table.items()})
@@ -179,10 +181,3 @@ class BuiltInRunner(Runner):
     @cached_property
     def _signals(self) -> Signals:
         return self._strategy.prepare(self.broker.market)
-
-
-def _lapses(missing: Bools, expected: Bools | np.bool_) -> bool:
-    """Whether any row goes missing where a value is expected, after it has had one."""
-    if not (missing[:, 1:] > missing[:, :-1]).any():
-        return False
-    return bool((missing & expected & ~np.logical_and.accumulate(missing, axis=1)).any())

@@ -2,24 +2,31 @@
 
 from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
+from operator import or_
 from typing import Any, TypeVar
 
 import numpy as np
 
 from foldwise.arrays import Floats, Ints
 from foldwise.backtest.cache import ChunkCache
-from foldwise.backtest.runners import Runner, Survey
+from foldwise.backtest.runners import FunctionRunner, RecordedRunner, Runner
+from foldwise.backtest.survey import Survey
 from foldwise.data.trials import InMemory, Source
 from foldwise.errors import InputError
 from foldwise.jobs import Workers
 from foldwise.parallel import thread_map
+from foldwise.progress import track
 
 Outcome = TypeVar("Outcome")
 
 _MOST_CELLS_LOADED = 1_000_000_000
+_MOST_POSITIONS_KEPT = 40_000_000
 _FEW_COLUMNS = 32
 """Starting processes, or reaching a cluster, does not pay for so few."""
+_FEW_CHUNKS = 32
+"""So few are over before a progress bar could be read."""
+_TASK = "Sweep"
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +39,10 @@ class _Job:
     def returns(self, columns: range | Ints) -> tuple[Floats, Survey]:
         rows = np.empty((len(columns), self.runner.broker.market.n_bars - self.start))
         return rows, self.runner.fill(rows, np.asarray(columns), self.start)
+
+    def positions(self, columns: range) -> tuple[list[Floats], Survey]:
+        assert isinstance(self.runner, FunctionRunner)
+        return self.runner.record(columns)
 
     def survey(self, columns: range) -> Survey:
         return self.returns(columns)[1]
@@ -62,10 +73,14 @@ class Swept:
             )
         rows, runner = np.empty((len(which), self.n_bars)), self.runner
         parts = [slice(part.start, part.stop) for part in runner.chunks(len(which))]
+
+        def fill(part: slice) -> None:
+            runner.fill(rows[part], which[part], self.start)
+
         if runner.threaded or len(which) <= _FEW_COLUMNS:
             threads = self.workers.cores(threaded=True) if runner.threaded else 1
-            fill = lambda part: runner.fill(rows[part], which[part], self.start)  # noqa: E731
-            list(thread_map(fill, parts, threads=threads))
+            filling = thread_map(fill, parts, threads=threads)
+            list(track(filling, _TASK, len(parts)) if len(parts) > _FEW_CHUNKS else filling)
         else:
             made = self._run(_Job.returns, [which[part] for part in parts])
             for part, (returns, _) in zip(parts, made, strict=True):
@@ -81,7 +96,7 @@ class Swept:
         if self.cache is None:
             return self._run(work, chunks)
         # One real output catches most changes that no code shows, as in a file that it reads.
-        probe = self.runner.positions(len(self.runner.recipe.configurations) // 2)
+        probe = self.runner.output(len(self.runner.recipe.configurations) // 2)
         inputs = (probe, self.runner, self.start, work)
         return self.cache.resume(inputs, chunks, partial(self._run, work))
 
@@ -89,25 +104,41 @@ class Swept:
         self, work: Callable[[_Job, Any], Outcome], tasks: Sequence[Any]
     ) -> Generator[Outcome, None, None]:
         job, threaded = _Job(self.runner, self.start), self.runner.threaded
-        return self.workers.map(work, job, tasks, label="Sweep", threaded=threaded)
+        return self.workers.map(work, job, tasks, label=_TASK, threaded=threaded)
 
 
 def make_source(
     runner: Runner, workers: Workers, cache: ChunkCache | None
-) -> tuple[Source, Survey]:
-    """The table of a sweep, from the first bar that every configuration can earn."""
-    foreseen = runner.foresee()
-    survey = foreseen or Survey()
-    swept, count = Swept(runner, survey.start, workers, cache), len(runner.recipe.configurations)
+) -> tuple[Source, Runner, Survey]:
+    """A sweep's table from the first bar that all can earn, and the quickest way to its positions."""
+    survey = runner.foresee()
+    swept = Swept(runner, survey.start if survey else 0, workers, cache)
+    count, shape = len(runner.recipe.configurations), runner.broker.market.close.shape
     if count * swept.n_bars > runner.most_cells_kept:
-        for found in () if foreseen else swept.map(_Job.survey):
-            survey.add(found)
-        return replace(swept, start=survey.start), survey
-    rows = np.empty((count, swept.n_bars))
-    for chunk, (returns, found) in zip(runner.chunks(), swept.map(_Job.returns), strict=True):
-        rows[chunk.start : chunk.stop] = returns
-        survey.add(found)
-    return InMemory(_without_first(rows, survey.start - swept.start).T), survey
+        survey = survey or reduce(or_, swept.map(_Job.survey))
+        return replace(swept, start=survey.start), runner, survey
+    if isinstance(runner, FunctionRunner) and count * shape[0] * shape[1] <= _MOST_POSITIONS_KEPT:
+        positions, survey = _collect(swept, _Job.positions, shape)
+        runner = RecordedRunner(runner.recipe, runner.broker, positions)
+        swept = Swept(runner, survey.start, workers, cache)
+    elif survey is None or cache is not None or workers.cluster is not None:
+        rows, found = _collect(swept, _Job.returns, (swept.n_bars,))
+        survey = survey or found
+        return InMemory(_without_first(rows, survey.start - swept.start).T), runner, survey
+    return InMemory(swept.columns(np.arange(count))), runner, survey
+
+
+def _collect(
+    swept: Swept, work: Callable[[_Job, range], tuple[Any, Survey]], shape: tuple[int, ...]
+) -> tuple[Floats, Survey]:
+    """An array of the given shape for each column, in one stack."""
+    runner, survey = swept.runner, Survey()
+    stack = np.empty((len(runner.recipe.configurations), *shape))
+    for chunk, (arrays, found) in zip(runner.chunks(), swept.map(work), strict=True):
+        for column, array in zip(chunk, arrays, strict=True):
+            stack[column] = array
+        survey |= found
+    return stack, survey
 
 
 def _without_first(rows: Floats, count: int) -> Floats:

@@ -11,15 +11,14 @@ from foldwise.backtest.cache import ChunkCache
 from foldwise.backtest.execution import Execution, Rate
 from foldwise.backtest.market import Market
 from foldwise.backtest.recipe import Recipe
-from foldwise.backtest.runners import Runner, Survey
+from foldwise.backtest.runners import Runner
 from foldwise.backtest.sources import make_source
+from foldwise.backtest.survey import OUTSIZED, Survey
 from foldwise.data import calendar
 from foldwise.data.frames import counted
 from foldwise.data.trials import Trials
 from foldwise.jobs import Workers
 from foldwise.ledger import record
-
-_SUSPECT_POSITION = 10
 
 
 def sweep(
@@ -102,14 +101,14 @@ def sweep(
     chunks = None if cache is None else ChunkCache.at(cache)
     if ledger is not None:
         record(ledger, recipe.attempt)
-    source, survey = make_source(runner, workers, chunks)
+    source, runner, survey = make_source(runner, workers, chunks)
     return Trials(
         index=index[survey.start :],
         grid=recipe.grid,
         periods_per_year=runner.broker.periods_per_year,
         notes=(*recipe.prices.notes, *recipe.configurations.notes, *_notes(recipe, survey)),
         source=source,
-        book=SweptBook(runner, survey.start, survey.positions) if output == "positions" else None,
+        book=SweptBook(runner, survey.start) if output == "positions" else None,
         buy_and_hold=runner.broker.buy_and_hold[survey.start :],
         recipe=recipe,
     )
@@ -128,10 +127,10 @@ def _notes(recipe: Recipe, survey: Survey) -> Iterator[str]:
             f"In {counted(survey.lapsed, 'configuration')}, {recipe.output} go missing again after "
             "they are ready. Those bars count as flat."
         )
-    if survey.largest > _SUSPECT_POSITION:
+    if survey.outsized and recipe.output == "positions":
         yield (
-            f"Positions reach {survey.largest:,.0f} times capital. They are fractions of capital, "
-            "not numbers of shares or contracts."
+            f"In {counted(survey.outsized, 'configuration')}, a position exceeds {OUTSIZED} times "
+            "capital. Positions are fractions of capital, not numbers of shares or contracts."
         )
 
 
