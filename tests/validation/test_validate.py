@@ -155,3 +155,15 @@ def test_a_watcher_sees_every_stage_and_can_cancel():
     with progress.watch(watcher), pytest.raises(KeyboardInterrupt):
         fw.validate(EDGE)
     assert seen == [0, 1, 2, 3]
+
+
+def test_the_sweep_s_ledger_counts_without_being_named_again(tmp_path):
+    def swept(fast):
+        grid, ledger = {"fast": fast, "slow": [50]}, tmp_path / "tried.jsonl"
+        return fw.sweep(sample.prices()[:600], fw.strategies.ma_cross, grid, ledger=ledger)
+
+    swept([2, 3, 4])
+    trials = swept([4, 5])
+    assert fw.deflated_sharpe(trials).n_trials == fw.edge_test(trials).total_trials == 4
+    result = fw.validate(trials)
+    assert (result.ledger.looks, result.edge_test.total_trials) == (2, 4)

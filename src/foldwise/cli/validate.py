@@ -38,6 +38,7 @@ def validate(
     horizon: str = "1y",
     select: str = "sharpe",
     risk_free: float = 0.0,
+    audit_runs: int | None = None,
     periods_per_year: float | None = None,
     seed: int = 0,
     rule: StrategyOptions = NO_STRATEGY,
@@ -71,6 +72,8 @@ def validate(
         How each fold picks: sharpe, mean, sortino, calmar, plateau or forecast.
     risk_free
         An annual rate, such as 0.04, to take from every bar.
+    audit_runs
+        About how often the audit may call the strategy. Lower it for a slow one.
     periods_per_year
         Bars in a year, where there are no dates or they mislead.
     seed
@@ -105,6 +108,7 @@ def validate(
             n_trials=n_trials,
             ledger=ledger,
             risk_free=risk_free,
+            audit_runs=audit_runs,
             periods_per_year=periods_per_year,
             rng=seed,
         )

@@ -1,5 +1,5 @@
 """A file that remembers what was tried, so that the luck tests can count all of it."""
 
-from foldwise.ledger.looks import Attempt, Looks, record, record_trials
+from foldwise.ledger.looks import Attempt, LedgerPath, Looks, looks_of, record, record_trials
 
-__all__ = ["Attempt", "Looks", "record", "record_trials"]
+__all__ = ["Attempt", "LedgerPath", "Looks", "looks_of", "record", "record_trials"]

@@ -53,6 +53,8 @@ class Attempt:
     """Options that make it another strategy, such as a delay or a volatility target."""
     awaiting_validation: set[Path] = field(default_factory=set, repr=False)
     """Ledgers in which it is recorded. The first validation that follows is the same look."""
+    recorded: list[Looks] = field(default_factory=list, repr=False)
+    """What the ledger held each time that it was recorded."""
 
     def identity(self) -> Entry:
         assets = sorted(map(str, self.closes.columns)) if self.closes.shape[1] > 1 else []
@@ -66,7 +68,14 @@ def record(ledger: LedgerPath, attempt: Attempt) -> Looks:
     with open_ledger(path) as file:
         _append(file, history, attempt.identity(), attempt.grid)
     attempt.awaiting_validation.add(path)
-    return _count(path, file, history)
+    attempt.recorded.append(_count(path, file, history))
+    return attempt.recorded[-1]
+
+
+def looks_of(trials: Trials) -> Looks | None:
+    """What the ledger held when ``trials`` were swept, if their sweep was given one."""
+    attempt = getattr(trials.recipe, "attempt", None)
+    return attempt.recorded[-1] if attempt is not None and attempt.recorded else None
 
 
 def record_trials(ledger: LedgerPath, trials: Trials) -> Looks:

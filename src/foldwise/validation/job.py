@@ -23,7 +23,7 @@ from foldwise.engine.schemes.base import check_scheme
 from foldwise.errors import InputError, check_count
 from foldwise.forecasting import judge
 from foldwise.leakage import audit_trials, grid_edge_notes, idle_fold_notes
-from foldwise.ledger.looks import LedgerPath, Looks, record_trials
+from foldwise.ledger import LedgerPath, Looks, looks_of, record_trials
 from foldwise.overfit import luck_tests
 from foldwise.progress import stages
 from foldwise.robustness import robustness_checks
@@ -45,6 +45,7 @@ def validate(
     n_trials: int | None = None,
     ledger: LedgerPath | None = None,
     risk_free: float = 0.0,
+    audit_runs: int | None = None,
     periods_per_year: float | None = None,
     rng: Seed = DEFAULT_SEED,
 ) -> Validation:
@@ -56,7 +57,8 @@ def validate(
 
     ``benchmark`` is a series of returns, and for swept trials buy-and-hold by default: exposure to
     it is no edge. ``n_trials`` counts every configuration ever tried, where that is more than the
-    table or the ``ledger`` holds. ``risk_free`` is an annual rate, taken from every bar.
+    table or the ``ledger`` holds, which by default is the sweep's. ``risk_free`` is an annual rate,
+    taken from every bar. ``audit_runs`` is the ``runs`` of :func:`foldwise.audit`.
 
     >>> returns = np.random.default_rng(0).normal(0.001, 0.01, (1000, 9))
     >>> validate(returns, periods_per_year=252).verdict
@@ -66,7 +68,7 @@ def validate(
     scheme = Rolling() if scheme is None else check_scheme(scheme)
     cash = rate_per_bar(risk_free, table.periods_per_year)
     market, market_name = _market(table, benchmark, cash)
-    looks = None if ledger is None else record_trials(ledger, table)
+    looks = _look(table, ledger)
     tried = _tried(table, looks, n_trials)
     table, set_aside = without_cash_columns(table)
     table = over_cash(table, cash)
@@ -75,7 +77,7 @@ def validate(
         next_stage()
         judgement = judge(table, benchmark=market, horizon=horizon, total_trials=tried, rng=rng)
         next_stage()
-        audit = audit_trials(table, pick=judgement.forecast.column, rng=rng)
+        audit = audit_trials(table, pick=judgement.forecast.column, runs=audit_runs, rng=rng)
         next_stage()
         rival = None if benchmark is None else market
         luck = luck_tests(table, benchmark=rival, n_trials=tried, rng=rng)
@@ -142,6 +144,13 @@ def _market(trials: Trials, benchmark: Any, cash: float) -> tuple[Floats | None,
     if trials.buy_and_hold is None or Moments.of(trials.buy_and_hold).flat:
         return None, None
     return trials.buy_and_hold - cash, "buy-and-hold"
+
+
+def _look(trials: Trials, ledger: LedgerPath | None) -> Looks | None:
+    """Record this look in the ledger that was given, or else in the sweep's."""
+    if ledger is None and (swept := looks_of(trials)):
+        ledger = swept.path
+    return None if ledger is None else record_trials(ledger, trials)
 
 
 def _tried(trials: Trials, looks: Looks | None, n_trials: int | None) -> int:
