@@ -67,8 +67,8 @@ def confidence_set(resamples: Resamples, alpha: float) -> ConfidenceSet:
     else:
         pvalues = _against_the_leader(resamples)
         notes += (
-            f"With over {len(resamples.kept):,} configurations, each is compared with the best "
-            "alone, under Bonferroni's correction, so the confidence set errs on the large side.",
+            f"With over {len(resamples.kept):,} configurations, the confidence set compares each "
+            "with the highest mean alone, under Bonferroni's correction.",
         )
     order = np.lexsort([grid.precedence, -resamples.mean])
     return ConfidenceSet(
@@ -161,4 +161,6 @@ def _student_tail(tstats: Floats, resamples: Resamples) -> Floats:
     captured = min(resamples.captured[~np.isnan(resamples.tstat)].mean(), 1.0)
     # Autocorrelation that outlasts the blocks also leaves fewer independent ones.
     freedom = degrees_of_freedom(len(resamples.steps), resamples.block) * captured
+    # Measuring the errors on the resamples adds noise, and thins those resamples' own tails.
+    freedom = 1 / (1 / freedom + 2 / resamples.reps)
     return stdtr(freedom, -tstats * np.sqrt(captured))

@@ -1,0 +1,13 @@
+from foldwise.study.error_rates import error_rates, main
+
+
+def test_the_worlds_with_an_edge_are_found_more_often():
+    rates = error_rates(["paper"], runs=20)
+    assert rates.false_positives.loc["paper", "spa"] <= 0.15
+    assert rates.power.loc["paper", "spa"] >= 0.25
+
+
+def test_the_command_writes_both_tables(capsys):
+    main(["--world", "overlapping", "--runs", "2"])
+    text = capsys.readouterr().out
+    assert text.count("reality_check") == text.count("in 2 runs") == 2
