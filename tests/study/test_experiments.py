@@ -108,11 +108,13 @@ def test_the_sweep_sets_its_own_windows():
 def test_purging_removes_the_leak_of_overlapping_labels():
     """With no edge, whatever an estimate shows above the truth is a leak."""
     runs = main_runs("overlapping", runs=1_500, regimes="null")
-    error = (runs.oos_sharpe - runs.forward_sharpe).groupby(runs.procedure)
-    z = error.mean() / error.sem()
-    assert z["kfold"] > 30
-    assert z[["rolling", "cpcv_bare"]].min() > 3
-    assert z[["rolling_purged", "cpcv_purged"]].abs().max() < 3
+    runs["error"] = runs.oos_sharpe - runs.forward_sharpe
+    error = runs.pivot(index="run", columns="procedure", values="error")
+    assert error.kfold.mean() > 0.9
+    for leaky, purged in (("rolling", "rolling_purged"), ("cpcv_bare", "cpcv_purged")):
+        leak = error[leaky] - error[purged]
+        assert leak.mean() > 5 * leak.sem()
+        assert abs(error[purged].mean()) < 3 * error[purged].sem()
 
 
 class Coins(study.World):

@@ -27,7 +27,7 @@ CUSTOM = "custom"
 
 _SWEEP_SEED_OFFSET = 202
 """The paper's sweep has seed 303."""
-_BATCH, _SLOW_RULE_BATCH = 1_000, 20
+_BATCH, _SLOW_RULE_BATCH = 500, 20
 _MOST_THREADS = 2
 """Nearly half of a run holds the GIL, so more cores than this need processes."""
 

@@ -1,7 +1,7 @@
 """Score many runs at once with the engine's own parts.
 
-Each history is reduced to its windows' moments while it is still in the cache. Runs that share
-windows and a grid are then stacked, so that NumPy's overhead is paid once a group.
+Each history is reduced to its windows' moments while it is still in the cache. Runs with one
+grid and as many windows are then stacked, so that NumPy's overhead is paid once a group.
 """
 
 from collections import defaultdict
@@ -39,7 +39,7 @@ DIAGNOSTICS = (
 MEASURES = (*COUNTS, *TRUTHS, *DIAGNOSTICS)
 
 # A group of this many numbers hides NumPy's overhead and still fits in the cache.
-_GROUP_CELLS = 150_000
+_GROUP_CELLS = 100_000
 _MOST_WAITING_CELLS = 4_000_000
 
 
@@ -51,12 +51,16 @@ class Scorer:
         self._table, self._rule = np.empty((n_rows, len(MEASURES))), rule
         self._groups: dict[_Shared, _Group] = defaultdict(_Group)
         self._added = self._waiting_cells = 0
+        # Once glibc has freed a block this large, it keeps that much for reuse. Otherwise it hands
+        # back each scored group's pages, and faulting them in again takes a tenth of the study.
+        np.empty(_MOST_WAITING_CELLS)
 
     def add(self, history: History, layout: Layout, mean: Floats, squares: Floats) -> None:
         """Queue the next row: a history's moments in the windows of one layout."""
-        shared = layout, history.grid, history.periods_per_year
+        shared = history.grid, history.periods_per_year, layout.n_folds, layout.n_scored
         group = self._groups[shared]
         group.rows.append(self._added)
+        group.layouts.append(layout)
         group.means.append(mean)
         group.squares.append(squares)
         group.forwards.append(history.forward)
@@ -82,7 +86,8 @@ class Scorer:
         self._waiting_cells -= len(group.rows) * group.means[0].size
 
 
-_Shared = tuple[Layout, Grid, float]
+_Shared = tuple[Grid, float, int, int]
+"""What the runs of a group have in common: the later arguments of ``_score``."""
 
 
 @dataclass
@@ -90,6 +95,7 @@ class _Group:
     """An entry for each run that waits to be scored."""
 
     rows: list[int] = field(default_factory=list)
+    layouts: list[Layout] = field(default_factory=list)
     means: list[Floats] = field(default_factory=list)
     squares: list[Floats] = field(default_factory=list)
     forwards: list[Floats] = field(default_factory=list)
@@ -103,9 +109,13 @@ def _rule_scores(rule: Rule, history: History, layout: Layout, moments: Moments)
     return rule.compare(rule.measure(chunk), history.trials, windows)
 
 
-def _score(group: _Group, layout: Layout, grid: Grid, periods_per_year: float) -> Floats:
-    n_runs, n_folds, n_scored = len(group.rows), layout.n_folds, layout.n_scored
-    moments = Moments(layout.counts, np.array(group.means), np.array(group.squares))
+def _score(
+    group: _Group, grid: Grid, periods_per_year: float, n_folds: int, n_scored: int
+) -> Floats:
+    n_runs, counts = len(group.rows), np.array([layout.counts for layout in group.layouts])
+    # Like the moments, these have an entry for each run, and broadcast with them.
+    train_bars, test_bars = np.array([(of.train_bars, of.test_bars) for of in group.layouts]).T
+    moments = Moments(counts, np.array(group.means), np.array(group.squares))
     forward = np.array(group.forwards)
     # A blank return spoils its windows' means, which are far fewer to check.
     if not (np.isfinite(moments.mean).all() and np.isfinite(forward).all()):
@@ -119,8 +129,8 @@ def _score(group: _Group, layout: Layout, grid: Grid, periods_per_year: float) -
     folds = FoldStatistics(
         _of_picks(moments, 0, picks),
         _of_picks(moments, n_scored, picks),
-        layout.train_bars,
-        layout.test_bars,
+        train_bars,
+        test_bars,
         periods_per_year,
     )
     agreement = rank_correlations(_rows(sharpe[:, :n_folds]), _rows(sharpe[:, n_scored:]))
