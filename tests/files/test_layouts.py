@@ -10,7 +10,7 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from foldwise.data.files import read_prices, read_returns, read_table, sources
+from foldwise.data.files import limited, read_prices, read_returns, read_table
 from foldwise.errors import InputError
 from tests.files.samples import asked, assert_same, bars, csv, file, grid, notes, returns, workbook
 
@@ -193,19 +193,18 @@ def test_whatever_is_skipped_is_noted():
     assert "repeat another: line 64" in found
 
 
-def test_limits(monkeypatch):
+def test_limits():
     with pytest.raises(InputError, match="limit of 50 MB"):
         read_prices(io.BytesIO(gzip.compress(b"0" * 60_000_000, 6)))
     with pytest.raises(InputError, match="200,000 columns"):
         read_returns(file("2024-01-02" + ",0" * 200_001))
-    monkeypatch.setattr(sources, "MAX_CELLS", 100)
     for source in (file(CLEAN), workbook(a=BARS), io.BytesIO(BARS.to_parquet())):
-        with pytest.raises(InputError, match="100 cells"):
+        with limited(most_bytes=10**6, most_cells=100), pytest.raises(InputError, match="100 c"):
             read_prices(source)
-    monkeypatch.setattr(sources, "MAX_BYTES", 1000)
     for source in (file(CLEAN), zipped(a="0" * 2000)):
-        with pytest.raises(InputError, match="limit of"):
+        with limited(most_bytes=999, most_cells=999), pytest.raises(InputError, match="limit of"):
             read_prices(source)
+    assert len(read_prices(file(CLEAN))) == 60
 
 
 @pytest.mark.parametrize(

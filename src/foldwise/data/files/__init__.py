@@ -16,6 +16,7 @@ from foldwise.data.files.inspection import Inspection, inspect_file
 from foldwise.data.files.options import CHOICES, Question, ReadOptions
 from foldwise.data.files.readers import read_prices, read_returns, read_table
 from foldwise.data.files.saved import write_trials
+from foldwise.data.files.sources import limited
 from foldwise.data.files.streaming import open_trials
 from foldwise.data.files.writing import csv_bytes, write_csv, write_whole
 
@@ -26,6 +27,7 @@ __all__ = [
     "ReadOptions",
     "csv_bytes",
     "inspect_file",
+    "limited",
     "open_trials",
     "read_prices",
     "read_returns",

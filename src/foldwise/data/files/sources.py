@@ -8,6 +8,9 @@ import os
 import sys
 import zipfile
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import IO, Any, TypeAlias
 
@@ -38,6 +41,22 @@ _DAMAGE = (
     zlib.error,
     lzma.LZMAError,
 )
+_tighter: ContextVar[tuple[int, int] | None] = ContextVar("file limits", default=None)
+
+
+@contextmanager
+def limited(*, most_bytes: int, most_cells: int) -> Iterator[None]:
+    """Hold whatever this thread reads inside the block to lower limits, as a server must."""
+    token = _tighter.set((min(most_bytes, MAX_BYTES), min(most_cells, MAX_CELLS)))
+    try:
+        yield
+    finally:
+        _tighter.reset(token)
+
+
+def _limits() -> tuple[int, int]:
+    """The most bytes and the most cells."""
+    return _tighter.get() or (MAX_BYTES, MAX_CELLS)
 
 
 def read_bytes(source: FileSource) -> bytes:
@@ -48,12 +67,12 @@ def read_bytes(source: FileSource) -> bytes:
         return _read_path(Path(source))
     if not hasattr(source, "read"):
         raise InputError(f"Give a path or an open file, not {type(source).__name__}.")
-    return _read_within(source, MAX_BYTES)
+    return _read_within(source, _limits()[0])
 
 
 def unpacked(data: bytes, member: str | None) -> bytes:
     """The file inside a gzip, bzip2, xz or zip archive. Any other file is given back as it is."""
-    limit = min(MAX_BYTES, max(_ALWAYS_UNPACKED, MAX_PACKING * len(data)))
+    limit = min(_limits()[0], max(_ALWAYS_UNPACKED, MAX_PACKING * len(data)))
     try:
         for magic, opener in _STREAMS.items():
             if data.startswith(magic):
@@ -73,10 +92,11 @@ def is_workbook(data: bytes) -> bool:
 
 def check_shape(rows: int, columns: int) -> None:
     """Refuse a table that is too large to load."""
-    if columns > MAX_COLUMNS or rows * columns > MAX_CELLS:
+    most_cells = _limits()[1]
+    if columns > MAX_COLUMNS or rows * columns > most_cells:
         raise InputError(
             f"The table has {rows:,} rows and {columns:,} columns, and the limits are "
-            f"{MAX_COLUMNS:,} columns and {MAX_CELLS:,} cells. Save it as Parquet, which "
+            f"{MAX_COLUMNS:,} columns and {most_cells:,} cells. Save it as Parquet, which "
             "open_trials streams."
         )
 
@@ -84,8 +104,8 @@ def check_shape(rows: int, columns: int) -> None:
 def _read_path(path: Path) -> bytes:
     try:
         with path.expanduser().open("rb") as file:
-            _check_size(os.fstat(file.fileno()).st_size, MAX_BYTES)
-            return file.read() if path.is_file() else _read_within(file, MAX_BYTES)
+            _check_size(os.fstat(file.fileno()).st_size, _limits()[0])
+            return file.read() if path.is_file() else _read_within(file, _limits()[0])
     except InputError:
         raise
     except (OSError, ValueError, RuntimeError) as error:
@@ -108,7 +128,7 @@ def _check_size(size: int, limit: int) -> None:
     if size > limit:
         raise InputError(
             f"The file holds more than the limit of {limit / 1e6:,.0f} MB. The limit is "
-            f"{MAX_BYTES / 1e6:,.0f} MB, or {MAX_PACKING} times an archive's packed size. Unpack "
+            f"{_limits()[0] / 1e6:,.0f} MB, or {MAX_PACKING} times an archive's packed size. Unpack "
             "it, or save it as Parquet, which open_trials streams."
         )
 

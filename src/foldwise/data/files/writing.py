@@ -100,6 +100,9 @@ def _cells(values: Any) -> pa.Array:
         return pc.cast(pa.array(values, from_pandas=True), pa.string())
     if values.dtype.kind == "M":
         return pa.array(values.astype("str").tolist(), pa.string(), from_pandas=True)
+    if isinstance(values.dtype, pd.StringDtype):  # Labels repeat, so spell each once.
+        codes, distinct = values.factorize()
+        return _cells(distinct.astype(object)).take(pa.array(codes, mask=codes < 0))
     missing = pd.isna(values).tolist()
     texts = (None if gap else _line([v])[:-1] for v, gap in zip(values, missing, strict=True))
     return pa.array(
