@@ -1,0 +1,145 @@
+"""Run jobs one at a time, off the server's thread, and keep only their downloads."""
+
+import json
+import threading
+import time
+import traceback
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from foldwise import progress, report
+from foldwise.data.files import csv_bytes
+from foldwise.validation import Validation
+from foldwise.web.form import RUN, Form, Refusal
+from foldwise.web.job import Job
+from foldwise.web.limits import Limits
+from foldwise.web.uploads import Reader, Upload
+
+MEDIA_TYPES = {
+    "report.html": "text/html",
+    "result.json": "application/json",
+    "returns.csv": "text/csv",
+}
+
+
+class _Stopped(BaseException):
+    """Unwinds a run. Like an interrupt, it must pass the library's ``except Exception``."""
+
+
+@dataclass(frozen=True)
+class _Outcome:
+    status: Mapping[str, Any]
+    downloads: Mapping[str, bytes]
+
+
+class Run:
+    """One job's progress, and then its outcome. The first outcome stands."""
+
+    def __init__(self, most_seconds: float) -> None:
+        self._most_seconds, self._started = most_seconds, time.monotonic()
+        self._tasks: tuple[tuple[str, int, int], ...] = ()
+        self._outcome: _Outcome | None = None
+        self._lock = threading.Lock()
+
+    @property
+    def downloads(self) -> Mapping[str, bytes]:
+        """The files of ``MEDIA_TYPES``, once the run is done."""
+        return self._outcome.downloads if self._outcome else {}
+
+    @property
+    def n_bytes(self) -> int:
+        return sum(map(len, self.downloads.values()))
+
+    def status(self) -> Mapping[str, Any]:
+        """Its ``state`` (running, done, cancelled or failed), and what goes with that."""
+        if self._seconds > self._most_seconds:
+            self._fail(
+                f"Stopped at the limit of {self._most_seconds:g} seconds. Use fewer configurations "
+                "or folds, or the command line."
+            )
+        if self._outcome:
+            return self._outcome.status
+        tasks = [{"name": name, "done": done, "total": total} for name, done, total in self._tasks]
+        return {"state": "running", "seconds": self._seconds, "tasks": tasks}
+
+    def cancel(self, message: str = "Cancelled.") -> None:
+        """End the run now. Its thread stops at the next report of progress."""
+        self._end("cancelled", {}, message=message)
+
+    def work(self, job: Job, turn: threading.Lock) -> None:
+        """Wait for ``turn``, which a cancelled run may still hold, and do the job."""
+        try:
+            while not turn.acquire(timeout=0.05):
+                self._advance("Waiting for the last run to stop", 0, 1)
+            try:
+                self._tasks = ()
+                with progress.watch(self._advance):
+                    result = job.run()
+                    self._end("done", _downloads(result), verdict=result.verdict)
+            finally:
+                turn.release()
+        except _Stopped:
+            pass
+        except Refusal as refusal:
+            self._end("failed", {}, errors=refusal.errors)
+        except Exception as error:
+            traceback.print_exc()
+            self._fail(
+                f"foldwise failed with {type(error).__name__}. The terminal has the details."
+            )
+
+    @property
+    def _seconds(self) -> float:
+        return time.monotonic() - self._started
+
+    def _advance(self, task: str, done: int, total: int) -> None:
+        if self.status()["state"] != "running":
+            raise _Stopped
+        # Tasks nest, so news of one means that those begun after it are over.
+        names = [name for name, _, _ in self._tasks]
+        outer = self._tasks[: names.index(task)] if task in names else self._tasks
+        self._tasks = (*outer, (task, done, total)) if done < total else outer
+
+    def _fail(self, message: str) -> None:
+        self._end("failed", {}, errors={RUN: message})
+
+    def _end(self, state: str, downloads: Mapping[str, bytes], **details: Any) -> None:
+        with self._lock:
+            status = {"state": state, "seconds": self._seconds, **details}
+            self._outcome = self._outcome or _Outcome(status, downloads)
+
+
+class Worker:
+    """Works on the newest run. One in a tab that has been closed must not hold up the next."""
+
+    def __init__(self, most_seconds: float) -> None:
+        self._most_seconds, self._turn = most_seconds, threading.Lock()
+        self._newest: Run | None = None
+
+    def start(self, job: Job) -> Run:
+        """Begin ``job``, in place of any that is under way."""
+        if self._newest:
+            self._newest.cancel("Cancelled, since a run was started in another tab.")
+        self._newest = run = Run(self._most_seconds)
+        threading.Thread(target=run.work, args=(job, self._turn), daemon=True).start()
+        return run
+
+
+def warm_up() -> None:
+    """Run the sample while the user picks a file, which loads or compiles what a run needs."""
+    with suppress(Exception):  # A real run reports any fault.
+        upload, form, limits = Upload.sample(), Form({}), Limits()
+        _downloads(Job.of(form, upload.name, Reader(limits).read(upload, form), limits).run())
+
+
+def _downloads(result: Validation) -> dict[str, bytes]:
+    with progress.stages("Drawing the report", 1):
+        name = "oos_excess_return" if result.provenance.risk_free else "oos_return"
+        record = result.cross_validation.oos.to_frame(name)
+        return {
+            "report.html": report.render(result).encode(),
+            "result.json": json.dumps(result.to_dict(), allow_nan=False).encode(),
+            "returns.csv": csv_bytes(record),
+        }
