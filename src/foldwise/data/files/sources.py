@@ -127,9 +127,9 @@ def _read_within(stream: IO[bytes], limit: int) -> bytes:
 def _check_size(size: int, limit: int) -> None:
     if size > limit:
         raise InputError(
-            f"The file holds more than the limit of {limit / 1e6:,.0f} MB. The limit is "
-            f"{_limits()[0] / 1e6:,.0f} MB, or {MAX_PACKING} times an archive's packed size. Unpack "
-            "it, or save it as Parquet, which open_trials streams."
+            f"The file holds more than the limit of {limit / 1e6:,.0f} MB, which is lower for an "
+            f"archive packed over {MAX_PACKING} times. Give less data, or save it as Parquet, "
+            "which open_trials streams."
         )
 
 
