@@ -4,7 +4,7 @@ import pytest
 from scipy import stats
 from statsmodels.stats.multitest import multipletests
 
-from foldwise import InputError, deflated_sharpe
+from foldwise import InputError, deflated_sharpe, strategies, sweep
 from foldwise.overfit import deflated_sharpe_from_summary, haircuts
 from tests.overfit.samples import daily, noise, sharpe
 
@@ -91,6 +91,14 @@ def test_one_distinct_column_is_deflated_only_by_tries_outside_the_table(copies)
     years = searched.effective_bars / 252
     assert searched.expected_max_sharpe == pytest.approx(3.255 / np.sqrt(years), rel=1e-3)
     assert "independent" in searched.notes[0]
+
+
+def test_the_count_comes_from_the_ledger_of_a_sweep(sp500, tmp_path):
+    prices, ledger = sp500.iloc[:600], tmp_path / "ledger.jsonl"
+    sweep(prices, strategies.ma_cross, {"fast": [2, 3, 4], "slow": [50, 60]}, ledger=ledger)
+    trials = sweep(prices, strategies.ma_cross, {"fast": [5], "slow": [50, 60]}, ledger=ledger)
+    assert deflated_sharpe(trials).n_trials == 8
+    assert deflated_sharpe(trials, n_trials=3).n_trials == 3
 
 
 def test_losers_have_no_minimum_lengths_or_haircut():

@@ -17,6 +17,7 @@ from foldwise.arrays import DEFAULT_SEED, Seed
 from foldwise.data.tables import as_trials
 from foldwise.data.trials import Trials
 from foldwise.errors import InputError, check_count, check_number
+from foldwise.ledger import looks_of
 from foldwise.overfit.effective import EffectiveTrials
 from foldwise.overfit.parts import LEVEL, Undefined, answer
 from foldwise.overfit.survey import Survey, survey
@@ -73,7 +74,8 @@ def deflated_sharpe(
     With per-bar Sharpe ratios, it is ``Phi((SR - SR0) * sqrt(n - 1) / s)``, where
     ``s**2 = 1 - skew * SR + (kurtosis - 1) / 4 * SR**2``, SR0 is the expected maximum of
     ``n_trials`` tries with no edge, and n is the effective number of bars. Above 0.95 passes at
-    5%. ``n_trials`` counts everything that was tried, and by default the table's columns.
+    5%. ``n_trials`` counts everything that was tried. By default that is the table's columns, or
+    the count in the ledger that its sweep was given.
     """
     table = as_trials(trials, periods_per_year=periods_per_year)
     count = trials_counted(table, n_trials)
@@ -125,10 +127,11 @@ def deflated_sharpe_from_summary(
 
 
 def trials_counted(trials: Trials, n_trials: int | None) -> int:
-    """How many configurations were tried: as given, or else as many as the table holds."""
-    if n_trials is None:
-        return trials.n_configurations
-    return check_count("n_trials", n_trials, most=MOST_TRIALS)
+    """How many configurations were tried: as given, or else by the sweep's ledger or the table."""
+    if n_trials is not None:
+        return check_count("n_trials", n_trials, most=MOST_TRIALS)
+    looks = looks_of(trials)
+    return max(trials.n_configurations, 0 if looks is None else looks.configurations)
 
 
 def deflate(found: Survey, n_trials: int, effective_trials: float) -> DeflatedSharpe:

@@ -26,6 +26,7 @@ _MOST_CELLS = 50_000_000
 _MOST_PRODUCTS = 200_000_000_000
 _BATCH_CELLS = 2_000_000
 _PROBED = 12
+_STRETCH = 1.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,7 +125,10 @@ class Resamples:
         standard = np.hstack([chunk.standard for chunk in chunks])[:, testable]
         lengths = block_lengths(standard.astype(np.float64))
         strongest = np.hstack([_centre(chunk) for chunk in chunks])[testable].argmax()
-        return float(max(np.quantile(lengths, 0.75), lengths[strongest]))
+        longest = max(np.quantile(lengths, 0.75), lengths[strongest])
+        # Those lengths trade a variance's bias against its noise. The tests allow for the noise,
+        # so they keep their level better with less bias.
+        return float(min(1 + _STRETCH * (longest - 1), len(self.steps) / 3))
 
     def _read(self, counts: Singles) -> None:
         if len(self.gap_errors):
