@@ -106,12 +106,14 @@ def test_a_benchmark_is_a_column_or_a_file_of_prices_or_returns(run):
     table = random_table(500, 3).add_prefix("n=").add(0.5 * market, axis=0)
     table.to_csv("table.csv", index_label="date")
     table.join(market).to_csv("both.csv", index_label="date")
+    table.assign(benchmark=market).to_csv("named.csv", index_label="date")
     market.to_csv("returns.csv", index_label="date")
     start = pd.Series(100.0, [market.index[0] - pd.Timedelta(days=1)])
     closes = pd.concat([start, 100 * (1 + market).cumprod()]).rename("Close")
     closes.to_csv("closes.csv", index_label="date")
     lines = (
         "both.csv --benchmark market",
+        "named.csv --benchmark benchmark",
         "table.csv --benchmark returns.csv",
         "table.csv --benchmark closes.csv",
     )

@@ -50,30 +50,39 @@ def swept(
     return sweep(**arguments, **options, periods_per_year=periods_per_year, ledger=ledger)
 
 
-def returns_table(
-    file: str, reading: ReadOptions, periods_per_year: float | None
-) -> pd.DataFrame | Trials:
-    """A file of returns, in memory unless it is large and can be streamed."""
-    if Path(file).suffix.lower() in (".parquet", ".npy") and not given(reading):
-        return open_trials(file, periods_per_year=periods_per_year)
-    return read_returns(file, **given(reading))
-
-
-def split_benchmark(table: Any, benchmark: str | None, kind: str | None) -> tuple[Any, Any]:
-    """The table and the benchmark's returns: one of its columns, taken out, or another file."""
-    if benchmark is None:
-        return table, None
-    if isinstance(table, Trials) and benchmark in table.grid.labels.to_flat_index():
-        table = table.returns
-    if isinstance(table, pd.DataFrame) and benchmark in table.columns.to_flat_index():
+def returns_and_benchmark(
+    file: str,
+    reading: ReadOptions,
+    periods_per_year: float | None,
+    benchmark: str | None,
+    benchmark_kind: str | None,
+) -> tuple[pd.DataFrame | Trials, Any]:
+    """A file of returns, and the benchmark's: one of its columns, taken out, or another file."""
+    options = given(reading)
+    if benchmark is None or Path(benchmark).is_file():
+        market = benchmark_file(benchmark, benchmark_kind)
+        if Path(file).suffix.lower() in (".parquet", ".npy") and not options:
+            return open_trials(file, periods_per_year=periods_per_year), market
+        return read_returns(file, **options), market
+    table = read_returns(file, **options)
+    if benchmark in table.columns.to_flat_index():
         return table.drop(columns=benchmark), table[benchmark]
+    # The reader leaves out columns with names such as "benchmark" unless they are asked for.
+    if file != "-" and benchmark in inspect_file(file, **options).columns:
+        options |= {"columns": [benchmark], "kind": benchmark_kind or reading.kind}
+        return table, read_returns(file, **options)
+    raise InputError(f"--benchmark {benchmark} names no column of {file}, and no file.")
+
+
+def benchmark_file(path: str | None, kind: str | None) -> pd.DataFrame | None:
+    """The returns of a benchmark, from a file of its prices or its returns."""
+    if path is None:
+        return None
     try:
-        return table, read_returns(benchmark, kind=kind or inspect_file(benchmark).kind)
+        return read_returns(path, kind=kind or inspect_file(path).kind)
     except InputError as error:
         message = str(error).replace("kind=", "benchmark_kind=")
-        raise InputError(
-            f"--benchmark names no column, so it was read as a file. {message}"
-        ) from error
+        raise InputError(f"In the benchmark's file: {message}") from error
 
 
 def _strategy(name: str) -> Callable[..., Any]:

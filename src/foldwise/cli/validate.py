@@ -93,10 +93,11 @@ def validate(
     with terminal.working():
         if rule.strategy is None:
             _refuse_unused(rule, trading)
-            table = inputs.returns_table(file, reading, periods_per_year)
-            table, market = inputs.split_benchmark(table, benchmark, benchmark_kind)
+            table, market = inputs.returns_and_benchmark(
+                file, reading, periods_per_year, benchmark, benchmark_kind
+            )
         else:
-            _, market = inputs.split_benchmark(None, benchmark, benchmark_kind)
+            market = inputs.benchmark_file(benchmark, benchmark_kind)
             arguments = inputs.strategy_arguments(file, reading, rule)
             table = inputs.swept(arguments, trading, periods_per_year, ledger)
         result = validation.validate(
