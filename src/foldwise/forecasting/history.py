@@ -32,7 +32,7 @@ class History:
 
     @classmethod
     def of(cls, trials: Trials, columns: Ints, market: Floats | None = None) -> "History":
-        """The history of columns that vary, net of their beta to ``market`` if that is given."""
+        """The history of ascending columns that vary, net of their beta to ``market`` if that is given."""
         n_bars, years = trials.n_bars, trials.n_bars / trials.periods_per_year
         bars = _even_edges(n_bars, min(n_bars, _MOST_ROWS))
         chunks = column_chunks(n_bars, len(columns), cells=20_000_000)
@@ -43,7 +43,8 @@ class History:
         gains = np.add.reduceat(rows, edges[:-1]) / np.sqrt(trials.periods_per_year)
         rows -= np.diff(bars)[:, None] * (rows.sum(axis=0) / n_bars)
         rows *= np.sqrt(len(rows) / n_bars)
-        return cls(trials.grid.take(columns), years, gains, edges, Shocks.of(rows))
+        grid = trials.grid if len(columns) == len(trials.grid) else trials.grid.take(columns)
+        return cls(grid, years, gains, edges, Shocks.of(rows))
 
     @property
     def n_rows(self) -> int:

@@ -70,7 +70,7 @@ class Bumps:
             return None
         squared = (unlike / unlike.max()) ** 2
         centres = _spread(squared, _MOST_CENTRES_ON_A_LINE)
-        shapes = [_Shape(squared[centres], *size) for size in prior.LIKENESS_WIDTHS.items()]
+        shapes = [_Shape(squared[centres], prior.LIKENESS_WIDTH, 1.0)]
         return cls._drawn(history, shapes, squared[np.ix_(centres, centres)])
 
     @classmethod

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.special import ndtr, ndtri
@@ -25,20 +26,28 @@ class Mixture:
     @classmethod
     def of(cls, families: Sequence[tuple[float, "Mixture"]]) -> "Mixture":
         """Join families of models, each with its prior chance."""
-        total = sum(chance for chance, _ in families)
         return cls(
-            np.concatenate([part.evidence + np.log(chance / total) for chance, part in families]),
+            np.concatenate([part.evidence + np.log(chance) for chance, part in families]),
             np.concatenate([part.moving for _, part in families]),
             np.concatenate([part.means for _, part in families]),
             np.concatenate([part.variances for _, part in families]),
         )
 
-    @property
+    @classmethod
+    def flattened(
+        cls, evidence: Floats, moving: Bools, means: Floats, variances: Floats
+    ) -> "Mixture":
+        """From models that are laid out along several axes, to which ``moving`` broadcasts."""
+        rows = (evidence.size, -1)
+        moves = np.broadcast_to(moving, evidence.shape).ravel()
+        return cls(evidence.ravel(), moves, means.reshape(rows), variances.reshape(rows))
+
+    @cached_property
     def weights(self) -> Floats:
         """The models' posterior probabilities."""
         return normalised(self.evidence)
 
-    @property
+    @cached_property
     def mean(self) -> Floats:
         return self.weights @ self.means
 

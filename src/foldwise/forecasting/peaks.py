@@ -4,10 +4,14 @@ Given a peak's shape and course, the returns are linear in its height and the fl
 normal priors, so they integrate out in closed form, and the courses are summed over.
 """
 
+from collections.abc import Callable
+from dataclasses import dataclass
+
 import numpy as np
 
-from foldwise.arrays import Floats
+from foldwise.arrays import Floats, Ints
 from foldwise.forecasting import prior
+from foldwise.forecasting.floor import Floor
 from foldwise.forecasting.history import History
 from foldwise.forecasting.layout import Bumps
 from foldwise.forecasting.mixture import Mixture
@@ -16,80 +20,100 @@ from foldwise.forecasting.paths import Paths
 
 def roaming(history: History, bumps: Bumps, horizon: float) -> Mixture:
     """One of the bumps, which stays, fades, jumps or drifts."""
-    paths = Paths.roaming(bumps.apart, _moments(history, horizon))
-    return _fitted(history, bumps.heights, bumps.whitened, bumps.chances, paths)
-
-
-def in_place(history: History, heights: Floats, horizon: float) -> Mixture:
-    """One of the rows of ``heights``, which stays or fades."""
-    paths = Paths.in_place(np.ones(len(heights)), _moments(history, horizon))
-    return _fitted(history, heights[None], history.noise.whiten(heights)[None], np.ones(1), paths)
-
-
-def _moments(history: History, horizon: float) -> Floats:
-    """The middle of each block, and then of the horizon."""
-    return np.append(history.times, 1 + horizon / (2 * history.years))
-
-
-def _fitted(
-    history: History, heights: Floats, whitened: Floats, chances: Floats, paths: Paths
-) -> Mixture:
-    """One model for each prior on height and floor, shape, and whether the peak changes.
-
-    Arrays run by height, floor, shape and path.
-    """
-    n_shapes, n_centres, n_columns = heights.shape
-    n_blocks = len(history.lengths)
+    moments = np.append(history.times, 1 + horizon / (2 * history.years))
+    paths = Paths.roaming(bumps.apart, moments)
     centres, strengths = paths.centres[:, :-1], paths.strengths[:, :-1]
-    seen = (whitened @ history.whitened.T).reshape(n_shapes, -1)
-    seen = np.einsum("spb,pb->sp", seen[:, centres * n_blocks + np.arange(n_blocks)], strengths)
-    exposure = strengths * history.lengths
-    size = np.einsum("spb,pb->sp", (whitened**2).sum(axis=2)[:, centres], exposure * strengths)
-    overlap = np.einsum("spb,pb->sp", (whitened @ history.level)[:, centres], exposure)
+    exposure, blocks = strengths * history.lengths, np.arange(len(history.lengths))
 
-    floor_mean, floor_deviation, floor_chance = np.array(prior.FLOORS).T[:, :, None, None]
-    floor_precision = history.level @ history.level * history.years + 1 / floor_deviation**2
-    floor_pull = history.level @ history.whitened.sum(axis=0) + floor_mean / floor_deviation**2
-    lift = overlap / floor_precision  # How far the floor falls for each unit of height.
-    mean, deviation, chance = np.array(prior.HEIGHTS).T[:, :, None, None, None]
-    pull = seen - lift * floor_pull + mean / deviation**2
-    doubt = 1 / (size - lift * overlap + 1 / deviation**2)
-    height = pull * doubt
-    floor = floor_pull / floor_precision - lift * height
+    def along(amounts: Floats, places: Ints, weights: Floats) -> Floats:
+        return np.einsum("spb,pb->sp", amounts.reshape(len(amounts), -1).take(places, 1), weights)
 
-    logs = pull * height / 2
-    top = logs.max(axis=3, keepdims=True)
-    weights = np.exp(np.maximum(logs - top, -200)) * np.sqrt(doubt) * paths.chances
+    whitened = bumps.whitened
+    fit = _Fit.of(
+        history,
+        seen=along(whitened @ history.whitened.T, centres * len(blocks) + blocks, strengths),
+        size=along((whitened**2).sum(axis=2), centres, exposure * strengths),
+        overlap=along(whitened @ history.level, centres, exposure),
+        chances=np.outer(bumps.chances, paths.chances / paths.chances.sum()),
+    )
     kinds = np.column_stack([~paths.moving, paths.moving]).astype(np.float64)
-    totals = weights @ kinds
-    evidence = (
-        top
-        + np.log(
-            totals * chance * floor_chance * chances[:, None] / paths.chances.sum() / deviation
-        )
-        - (mean / deviation) ** 2 / 2
-        + (floor_pull**2 / floor_precision - (floor_mean / floor_deviation) ** 2) / 2
-        - np.log(floor_precision * floor_deviation**2) / 2
+    n_centres = len(bumps.apart)
+    ends = np.eye(n_centres)[paths.centres[n_centres:, -1]]
+
+    def spread(amounts: Floats, power: int) -> Floats:
+        rows = amounts.reshape(-1, len(kinds))
+        moved = (rows[:, n_centres:] * paths.strengths[n_centres:, -1] ** power) @ ends
+        by_end = np.hstack([rows[:, :n_centres], moved]).reshape(*amounts.shape[:3], 2, n_centres)
+        return by_end @ bumps.heights**power
+
+    return fit.mixture(kinds, spread)
+
+
+def lasting(history: History, heights: Floats) -> Mixture:
+    """One of the rows of ``heights``, for good."""
+    whitened = history.noise.whiten(heights)[None]
+    fit = _Fit.of(
+        history,
+        seen=whitened @ history.whitened.sum(axis=0),
+        size=(whitened**2).sum(axis=2) * history.years,
+        overlap=whitened @ history.level * history.years,
+        chances=np.full((1, len(heights)), 1 / len(heights)),
+    )
+    return fit.mixture(
+        np.ones((len(heights), 1)), lambda amounts, power: amounts[..., None, :] @ heights**power
     )
 
-    ends = paths.moving * n_centres + paths.centres[:, -1]
-    slots = (np.arange(top.size)[:, None] * 2 * n_centres + ends).ravel()
 
-    def spread(amounts: Floats, profile: Floats) -> Floats:
-        """The sum over paths of an amount times the profile around the path's last centre."""
-        by_end = np.bincount(slots, amounts.ravel(), minlength=top.size * 2 * n_centres)
-        return by_end.reshape(*totals.shape, n_centres) @ profile
+@dataclass(frozen=True, eq=False)
+class _Fit:
+    """Every peak's posterior. Arrays run by prior on height, prior on floor, shape and course."""
 
-    reach, total = weights * paths.strengths[:, -1], totals[..., None]
-    means = (((weights * floor) @ kinds)[..., None] + spread(reach * height, heights)) / total
-    squares = (
-        ((weights * (floor**2 + lift**2 * doubt + 1 / floor_precision)) @ kinds)[..., None]
-        + spread(2 * reach * (floor * height - lift * doubt), heights)
-        + spread(reach * paths.strengths[:, -1] * (height**2 + doubt), heights**2)
-    ) / total
-    return Mixture(
-        evidence.ravel(),
-        np.broadcast_to([False, True], evidence.shape).ravel(),
-        means.reshape(-1, n_columns),
-        (squares - means**2).clip(min=0).reshape(-1, n_columns),
-    )
+    floor: Floor
+    """As it would be with no peak."""
+    lift: Floats
+    """How far the floor falls for each unit of height."""
+    height: Floats
+    doubt: Floats
+    """The variance of the height."""
+    weights: Floats
+    scale: Floats
+    """``log(weights) + scale`` is the evidence."""
+
+    @classmethod
+    def of(
+        cls, history: History, *, seen: Floats, size: Floats, overlap: Floats, chances: Floats
+    ) -> "_Fit":
+        """From each whitened peak's product with the gains, with itself and with the level."""
+        floor = Floor.of(history, prior.FLOORS, axes=2)
+        lift = overlap / floor.precision
+        mean, deviation, chance = np.array(prior.HEIGHTS).T[:, :, None, None, None]
+        pull = seen - overlap * floor.mean + mean / deviation**2
+        doubt = 1 / (size - lift * overlap + 1 / deviation**2)
+        height = pull * doubt
+        logs = pull * height
+        top = logs.max(axis=3, keepdims=True)
+        # The least weight keeps every kind of course possible, and clear of denormal numbers.
+        weights = np.exp(np.maximum(logs - top, -400) / 2) * np.sqrt(doubt) * chances
+        scale = floor.evidence + (top - (mean / deviation) ** 2) / 2 + np.log(chance / deviation)
+        return cls(floor, lift, height, doubt, weights, scale)
+
+    def mixture(self, kinds: Floats, spread: Callable[[Floats, int], Floats]) -> Mixture:
+        """A model for each pair of priors, shape and kind of course: lasting, and then changing.
+
+        ``kinds`` marks each course's kind. ``spread`` sums an amount over the courses of each kind,
+        times a power of what their peaks will add to each column for a unit of height.
+        """
+
+        def summed(amounts: Floats) -> Floats:
+            return (amounts @ kinds)[..., None]
+
+        first = self.weights * self.height
+        second = first * self.height + self.weights * self.doubt
+        lifted, totals = second * self.lift, summed(self.weights)
+        # The first two moments of the Sharpe ratio's distance from the floor that has no peak.
+        rise = (spread(first, 1) - summed(first * self.lift)) / totals
+        square = (spread(second, 2) - 2 * spread(lifted, 1) + summed(lifted * self.lift)) / totals
+        means = self.floor.mean[..., None] + rise
+        variances = 1 / self.floor.precision[..., None] + (square - rise**2).clip(min=0)
+        evidence = self.scale + np.log(totals[..., 0])
+        return Mixture.flattened(evidence, np.arange(kinds.shape[1]) > 0, means, variances)

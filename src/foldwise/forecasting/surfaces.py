@@ -11,6 +11,7 @@ import numpy as np
 
 from foldwise.arrays import Floats
 from foldwise.forecasting import prior
+from foldwise.forecasting.floor import Floor
 from foldwise.forecasting.history import History
 from foldwise.forecasting.layout import Bumps
 from foldwise.forecasting.mixture import Mixture
@@ -20,7 +21,10 @@ _MOMENTS_AHEAD = 4
 
 @dataclass(frozen=True, eq=False)
 class _Basis:
-    """Patterns over the columns that are independent both in the prior and in the noise."""
+    """Patterns over the columns that are independent both in the prior and in the noise.
+
+    Arrays run by kernel across the columns, and then by pattern.
+    """
 
     patterns: Floats
     precisions: Floats
@@ -29,10 +33,11 @@ class _Basis:
     """Each pattern's product with each block's whitened gains."""
     level: Floats
     """Each pattern's product with the whitened level."""
+    chances: Floats
 
 
 @dataclass(frozen=True, eq=False)
-class _Clock:
+class Clock:
     """The kernels across time (first axis), in their eigenvectors."""
 
     modes: Floats
@@ -46,7 +51,8 @@ class _Clock:
     """The variance of the mean over the horizon."""
 
     @classmethod
-    def of(cls, history: History, horizon: float) -> "_Clock":
+    def of(cls, history: History, horizon: float) -> "Clock":
+        """For the blocks of ``history``, and the ``horizon`` years that follow."""
         lasting, memory, _ = np.array(prior.MEMORIES).T[:, :, None, None]
         ahead = (np.arange(_MOMENTS_AHEAD) + 0.5) / _MOMENTS_AHEAD * horizon / history.years
         times, past = np.concatenate([history.times, 1 + ahead]), len(history.times)
@@ -62,79 +68,65 @@ class _Clock:
         )
 
 
-def on_parameters(history: History, bumps: Bumps, horizon: float) -> Mixture:
+def on_parameters(history: History, bumps: Bumps, clock: Clock) -> Mixture:
     """Surfaces that are a sum of bumps of one shape, with random heights."""
-    clock, families = _Clock.of(history, horizon), []
-    for chance, heights in zip(
-        bumps.chances[bumps.rounded], bumps.heights[bumps.rounded], strict=True
-    ):
-        features = heights / np.linalg.norm(heights, axis=0)
-        whitened = history.noise.whiten(features)
-        precisions, turn = np.linalg.eigh(whitened @ whitened.T)
-        kept = precisions > 1e-5 * min(precisions[-1], 10.0)
-        turn, precisions = turn[:, kept].T, precisions[kept]
-        whitened = turn @ whitened
-        basis = _Basis(
-            turn @ features, precisions, whitened @ history.whitened.T, whitened @ history.level
-        )
-        families.append((chance, _fitted(history, basis, clock)))
-    return Mixture.of(families)
+    heights, chances = bumps.heights[bumps.rounded], bumps.chances[bumps.rounded]
+    features = heights / np.linalg.norm(heights, axis=1, keepdims=True)
+    whitened = history.noise.whiten(features)
+    precisions, turn = np.linalg.eigh(whitened @ whitened.mT)
+    whitened = turn.mT @ whitened
+    basis = _Basis(
+        patterns=turn.mT @ features,
+        precisions=precisions.clip(min=0),
+        seen=whitened @ history.whitened.T,
+        level=whitened @ history.level,
+        chances=chances / chances.sum(),
+    )
+    return _fitted(history, basis, clock)
 
 
-def on_likeness(history: History, horizon: float) -> Mixture:
-    """Surfaces on which columns with alike returns have alike Sharpe ratios.
-
-    The kernel is the noise's covariance, or its square (Kozak, Nagel and Santosh, 2020), or the
-    covariance with its market-wide component cut down to the size of the next.
-    """
-    clock, families, noise = _Clock.of(history, horizon), [], history.noise
-    variances = noise.variances
-    for spectrum in (variances, variances**2, variances.clip(max=variances[-2:][0])):
-        sizes = np.sqrt(spectrum / spectrum.mean())
-        gain = sizes / np.sqrt(variances)
-        patterns = (noise.components * sizes).T
-        basis = _Basis(patterns, gain**2, (history.whitened * gain).T, history.level * gain)
-        families.append((1.0, _fitted(history, basis, clock)))
-    return Mixture.of(families)
+def on_likeness(history: History, clock: Clock) -> Mixture:
+    """Surfaces whose kernel is the noise's covariance: alike returns, alike Sharpe ratios."""
+    noise = history.noise
+    gain = 1 / np.sqrt(noise.variances.mean())
+    basis = _Basis(
+        patterns=gain * (noise.components * np.sqrt(noise.variances)).T[None],
+        precisions=np.full((1, history.n_columns), gain**2),
+        seen=gain * history.whitened.T[None],
+        level=gain * history.level[None],
+        chances=np.ones(1),
+    )
+    return _fitted(history, basis, clock)
 
 
-def _fitted(history: History, basis: _Basis, clock: _Clock) -> Mixture:
-    """Every floor, scale and kernel across time. Arrays run by scale, kernel, pattern and mode."""
-    prior_variance = np.array(list(prior.SCALES))[:, None, None] ** 2
-    seen = basis.seen @ clock.modes
-    steady = basis.level[:, None] * clock.steady[:, None]
-    strengths, ahead = clock.strengths[:, None], clock.ahead[:, :, None]
-    total = 1 + prior_variance[..., None] * (basis.precisions[:, None] * strengths)
+def _fitted(history: History, basis: _Basis, clock: Clock) -> Mixture:
+    """Arrays run by scale (s), kernel across columns (k) and across time (t), pattern and mode."""
+    prior_variance = np.array(list(prior.SCALES))[:, None, None, None] ** 2
+    seen = basis.seen[:, None] @ clock.modes
+    steady = basis.level[:, None, :, None] * clock.steady[:, None]
+    strengths, ahead = clock.strengths[:, None], clock.ahead[:, None]
+    precisions = basis.precisions[:, None]
+    total = 1 + prior_variance[..., None] * (precisions[..., None] * strengths)
     gain = prior_variance[..., None] / total
 
     def explained(first: Floats, second: Floats) -> Floats:
-        return np.einsum("stpm,tpm->st", gain, first * second * strengths)
+        return np.einsum("sktpm,ktpm->skt", gain, first * second * strengths)
 
     def projected(coordinates: Floats) -> Floats:
-        return ((gain * coordinates) @ ahead)[..., 0] @ basis.patterns
+        return np.einsum("sktpm,ktpm->sktp", gain, coordinates * ahead) @ basis.patterns
 
-    evidence = (explained(seen, seen) - np.log(total).sum(axis=(2, 3))) / 2
-    learnt = basis.precisions * (gain @ ahead**2)[..., 0]
+    learnt = precisions * np.einsum("sktpm,tm->sktp", gain, clock.ahead**2)
     doubt = (prior_variance * (clock.spread[:, None] - learnt)).clip(min=0) @ basis.patterns**2
-
-    # The floor is one more coefficient, fitted to what the surface leaves unexplained.
-    centre, deviation, chance = np.array(prior.FLOORS).T[:, :, None, None]
-    pull = history.level @ history.whitened.sum(axis=0) - explained(seen, steady)
-    precision = history.level @ history.level * history.years - explained(steady, steady)
-    pull, precision = pull + centre / deviation**2, precision + 1 / deviation**2
-    evidence = (
-        evidence
-        + (pull**2 / precision - (centre / deviation) ** 2 - np.log(precision * deviation**2)) / 2
-    )
+    taken = explained(seen, steady), explained(steady, steady)
+    floor = Floor.of(history, prior.FLOORS, axes=3, explained=taken)
     exposed = 1 - projected(steady)
-    means = projected(seen) + (pull / precision)[..., None] * exposed
-    variances = doubt + exposed**2 / precision[..., None]
 
-    lasting, _, memory_chances = np.array(prior.MEMORIES).T
-    chances = chance * np.outer(list(prior.SCALES.values()), memory_chances)
-    return Mixture(
-        (evidence + np.log(chances / chances.sum())).ravel(),
-        np.broadcast_to(lasting < 1, evidence.shape).ravel(),
-        means.reshape(-1, history.n_columns),
-        variances.reshape(-1, history.n_columns),
+    lasting, _, memories = np.array(prior.MEMORIES).T
+    chances = np.einsum("s,k,t->skt", list(prior.SCALES.values()), basis.chances, memories)
+    fit = (explained(seen, seen) - np.log(total).sum(axis=(3, 4))) / 2
+    return Mixture.flattened(
+        evidence=floor.evidence + fit + np.log(chances),
+        moving=lasting < 1,
+        means=projected(seen) + floor.mean[..., None] * exposed,
+        variances=doubt + exposed**2 / floor.precision[..., None],
     )
