@@ -35,6 +35,7 @@ def test_fill_close_ignores_the_opens():
 def test_a_blank_open_fills_at_that_bars_close():
     bars = BARS.assign(open=[99, 102, np.nan, 100])
     assert returns_of(bars, [1, -1, -1, 0])[1] == pytest.approx(-0.1)
+    assert "1 blank open" in fw.sweep(bars, hold).notes[0]
 
 
 def test_borrow_is_annual_and_paid_only_when_short():

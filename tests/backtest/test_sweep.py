@@ -25,6 +25,7 @@ FORMS = {
     "frame": (CLOSES.to_frame("SPY"), lambda p: p),
     "fields": (CLOSES.to_frame("Close").assign(Volume=0, Ticker="X"), lambda p: p["Close"]),
     "date column": (DATED, lambda p: p["close"]),
+    "own row numbers": (DATED.set_axis(range(300, 0, -1)), lambda p: p["close"]),
     "polars": (pl.from_pandas(DATED), lambda p: p["close"].to_pandas()),
     "lazy polars": (pl.from_pandas(DATED).lazy(), lambda p: p.collect()["close"].to_pandas()),
     "arrow": (pa.Table.from_pandas(DATED), lambda p: p["close"].to_pandas()),

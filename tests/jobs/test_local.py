@@ -25,13 +25,14 @@ def test_no_tasks_start_no_workers():
     assert list(Workers(2).map(pow, threading.Lock(), [], label="None")) == []
 
 
+@pytest.mark.filterwarnings("error::pytest.PytestUnhandledThreadExceptionWarning")
 def test_a_pool_unpacks_the_shared_argument_once_per_worker_and_stops_at_once():
     def tally(seen, task):
         seen.append(task)
         time.sleep(600 if task >= 30 else 0)
         return task, os.getpid(), len(seen)
 
-    outcomes = Workers(2).map(tally, [], range(40), label="Tally")
+    outcomes = Workers(2).map(tally, [], range(60), label="Tally")
     found = [next(outcomes) for _ in range(30)]
     outcomes.close()
     assert [task for task, _, _ in found] == list(range(30))

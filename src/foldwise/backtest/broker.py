@@ -9,6 +9,7 @@ Positions are fractions of capital, in arrays with a row per asset and a column 
 where the fill is that bar's open or, with ``fill="close"``, the previous close.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -16,10 +17,11 @@ import numpy as np
 
 from foldwise.arrays import Floats, Ints
 from foldwise.backtest.execution import Execution, per_asset
+from foldwise.backtest.fills import deciding_bars, gather, net_returns
 from foldwise.backtest.lean import Lean
 from foldwise.backtest.market import Market
 from foldwise.backtest.sizing import volatility_scale
-from foldwise.compiled import kernel
+from foldwise.data.frames import counted
 from foldwise.data.trials import Followed
 from foldwise.errors import InputError
 
@@ -63,6 +65,19 @@ class Broker(Lean):
         free = Broker(market, Execution(cost_bps=0, fill="close"), self.periods_per_year)
         return free.earn(market.equal_weights[None])[0]
 
+    def notes(self) -> Iterator[str]:
+        """What has to be assumed in order to trade these prices."""
+        market = self.market
+        if delisted := int(np.sum(market.priced.any(axis=1) & ~market.priced[:, -1])):
+            yield (
+                f"The prices of {counted(delisted, 'asset')} end early. Each was closed at its "
+                "last price, so a loss on delisting counts only if that price shows it."
+            )
+        if self.fills_at_open and market.open is not None:
+            blank = int(np.sum(np.isnan(market.open) & market.priced))
+            if blank:
+                yield f"Orders are filled at the bar's close for {counted(blank, 'blank open')}."
+
     def first_earning_bar(self, ready: int) -> int:
         """The first bar that positions can earn, if the first is decided on bar ``ready``."""
         if self.execution.target_volatility is not None:
@@ -93,7 +108,7 @@ class Broker(Lean):
     def _net(self, held: Floats, lag: int, start: int, out: Floats | None = None) -> Floats:
         if out is None:
             out = np.empty((len(held), self.market.n_bars - start))
-        _earn(held, lag, *self._moves, *self._rates, int(start), out)
+        net_returns(held, lag, *self._moves, *self._rates, int(start), out)
         return out
 
     @cached_property
@@ -107,7 +122,7 @@ class Broker(Lean):
         market = self.market
         if market.n_assets == 1:
             return positions * self._lone_asset_scale
-        standing = _gather(positions, self._sizable_bars)
+        standing = gather(positions, self._sizable_bars)
         return standing * np.array([self._scale(weights) for weights in standing])[:, None]
 
     @cached_property
@@ -133,32 +148,15 @@ class Broker(Lean):
         """What is held on each bar, once the array is moved the given number of bars later."""
         if self._deciding_bars is None:
             return orders, 1 + int(self.execution.delay)
-        return _gather(orders, self._deciding_bars), 0
+        return gather(orders, self._deciding_bars), 0
 
     @cached_property
     def _deciding_bars(self) -> Ints | None:
-        """The bar whose order each asset holds on each bar, or -1. None if it is a plain lag.
-
-        An asset trades on its own calendar. An order placed while it has no price is ignored:
-        filling that at the last price would trade on news that the price had not yet seen.
-        """
+        """The bar whose order each asset holds on each bar. None if that is a plain lag."""
         market = self.market
         if market.members is None and market.priced.all():
             return None
-        deciding = np.full(market.close.shape, -1)
-        for asset, priced in enumerate(market.priced):
-            own = np.flatnonzero(priced)
-            if not len(own):
-                continue
-            # An order waits through a holiday for the open, but is done at once at the close.
-            seen = np.cumsum(priced) - (1 if self.fills_at_open else priced)
-            place = seen - 1 - self.execution.delay
-            bars = own[np.maximum(place, 0)]
-            live = (place >= 0) & (np.arange(market.n_bars) <= own[-1])
-            if market.members is not None:
-                live &= market.members[asset, bars]
-            deciding[asset, live] = bars[live]
-        return deciding
+        return deciding_bars(market, self.execution.delay, at_open=self.fills_at_open)
 
     @cached_property
     def _moves(self) -> tuple[Floats, Floats]:
@@ -179,45 +177,3 @@ class Broker(Lean):
         options, assets = self.execution, self.market.assets
         borrow = per_asset("borrow_bps", options.borrow_bps, assets) / self.periods_per_year
         return per_asset("cost_bps", options.cost_bps, assets), borrow
-
-
-@kernel
-def _gather(orders: Floats, bars: Ints) -> Floats:
-    """Each asset's order from the given bars, with zero for bar -1 and for NaN."""
-    held = np.empty(orders.shape)
-    for row in range(len(orders)):
-        for asset in range(len(bars)):
-            for bar in range(bars.shape[1]):
-                order = orders[row, asset, bars[asset, bar]]
-                held[row, asset, bar] = order if bars[asset, bar] >= 0 and order == order else 0.0
-    return held
-
-
-@kernel
-def _earn(
-    orders: Floats,
-    lag: int,
-    before: Floats,
-    after: Floats,
-    cost: Floats,
-    borrow: Floats,
-    start: int,
-    out: Floats,
-) -> None:
-    # Nothing is held before bar `lag`. Slices that start at zero let the loop use vectors.
-    first = max(start, lag)
-    held = np.empty(max(orders.shape[2] - first, 0) + 1)
-    for row in range(len(orders)):
-        out[row] = 0.0
-        earned = out[row, first - start :]
-        for asset in range(orders.shape[1] if len(earned) else 0):
-            placed, gaps, moves = orders[row, asset], before[asset, first:], after[asset, first:]
-            opening = placed[first - lag - 1] if first > lag else 0.0
-            held[0] = opening if opening == opening else 0.0
-            placed, fee, rent = placed[first - lag :], cost[asset], borrow[asset]
-            for bar in range(len(earned)):
-                held[bar + 1] = placed[bar] if placed[bar] == placed[bar] else 0.0
-            for bar in range(len(earned)):
-                old, new = held[bar], held[bar + 1]
-                charge = fee * abs(new - old) + rent * max(-new, 0.0)
-                earned[bar] += old * gaps[bar] + new * moves[bar] - charge

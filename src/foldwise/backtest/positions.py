@@ -82,8 +82,7 @@ def _check_bars(table: Any, index: pd.Index, what: str) -> None:
     if isinstance(table, np.ndarray) or table.index.equals(index):
         return
     labels = table.index
-    numbered = labels.dtype.kind in "iu" and index.dtype.kind not in "iu"
-    if labels.equals(pd.RangeIndex(len(index))) or (numbered and labels.is_monotonic_increasing):
+    if labels.equals(pd.RangeIndex(len(index))):
         return  # Row numbers, from a table that kept its dates in a column or had none.
     dates = as_dates(labels)
     pairs = zip(labels if dates is None else dates, index, strict=True)

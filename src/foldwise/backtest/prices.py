@@ -52,6 +52,18 @@ class Prices:
         """The prices as the user passed them, for a strategy to do with as it likes."""
         return _copy(self.given)
 
+    def by_position(self, output: Any) -> Any:
+        """``output`` without its row numbers, if they are those of prices dated by a column."""
+        labels = getattr(self.given, "index", None)
+        numbered = isinstance(labels, pd.Index) and labels.dtype.kind in "iu"
+        if (
+            numbered
+            and isinstance(output, pd.Series | pd.DataFrame)
+            and output.index.equals(labels)
+        ):
+            return output.reset_index(drop=True)
+        return output
+
     def head(self, n_bars: int) -> "Prices":
         """The first ``n_bars`` bars."""
         market = self.market

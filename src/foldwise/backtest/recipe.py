@@ -89,6 +89,7 @@ class Recipe(Lean):
                 f"The strategy {self.name} failed with {describe(params)}: "
                 f"{type(error).__name__}: {error}"
             ) from error
+        output = shown.by_position(output)
         assets = shown.market.assets if self.output == "positions" else None
         try:
             return checked_positions(output, shown.market.index, assets, what=self.output)

@@ -110,7 +110,7 @@ class Swept:
 def make_source(
     runner: Runner, workers: Workers, cache: ChunkCache | None
 ) -> tuple[Source, Runner, Survey]:
-    """A sweep's table from the first bar that all can earn, and the quickest way to its positions."""
+    """A sweep's table from the first bar that all can earn, and the runner of its positions."""
     survey = runner.foresee()
     swept = Swept(runner, survey.start if survey else 0, workers, cache)
     count, shape = len(runner.recipe.configurations), runner.broker.market.close.shape

@@ -4,12 +4,9 @@ import os
 from collections.abc import Callable, Iterator
 from typing import Any
 
-import numpy as np
-
 from foldwise.backtest.book import SweptBook
 from foldwise.backtest.cache import ChunkCache
 from foldwise.backtest.execution import Execution, Rate
-from foldwise.backtest.market import Market
 from foldwise.backtest.recipe import Recipe
 from foldwise.backtest.runners import Runner
 from foldwise.backtest.sources import make_source
@@ -48,7 +45,7 @@ def sweep(
     means "not ready". The table starts at the first bar that every configuration can earn. One
     that is too large for memory is made again, chunk by chunk, whenever it is read.
 
-    >>> import pandas as pd
+    >>> import numpy as np, pandas as pd
     >>> closes = pd.Series([100, 110, 99, 108.9], pd.bdate_range("2024-01-01", periods=4))
     >>> def follow(prices, lag):
     ...     return np.sign(prices.diff(lag))
@@ -106,7 +103,7 @@ def sweep(
         index=index[survey.start :],
         grid=recipe.grid,
         periods_per_year=runner.broker.periods_per_year,
-        notes=(*recipe.prices.notes, *recipe.configurations.notes, *_notes(recipe, survey)),
+        notes=(*recipe.prices.notes, *recipe.configurations.notes, *_notes(runner, survey)),
         source=source,
         book=SweptBook(runner, survey.start) if output == "positions" else None,
         buy_and_hold=runner.broker.buy_and_hold[survey.start :],
@@ -114,14 +111,12 @@ def sweep(
     )
 
 
-def _notes(recipe: Recipe, survey: Survey) -> Iterator[str]:
+def _notes(runner: Runner, survey: Survey) -> Iterator[str]:
+    recipe = runner.recipe
     if recipe.output == "returns":
         yield "The function gave its own returns, so its fills are unseen and no costs were added."
-    elif delisted := _delisted(recipe.prices.market):
-        yield (
-            f"The prices of {counted(delisted, 'asset')} end early. Each was closed at its last "
-            "price, so a loss on delisting counts only if that price shows it."
-        )
+    else:
+        yield from runner.broker.notes()
     if survey.lapsed:
         yield (
             f"In {counted(survey.lapsed, 'configuration')}, {recipe.output} go missing again after "
@@ -132,7 +127,3 @@ def _notes(recipe: Recipe, survey: Survey) -> Iterator[str]:
             f"In {counted(survey.outsized, 'configuration')}, a position exceeds {OUTSIZED} times "
             "capital. Positions are fractions of capital, not numbers of shares or contracts."
         )
-
-
-def _delisted(market: Market) -> int:
-    return int(np.sum(market.priced.any(axis=1) & ~market.priced[:, -1]))

@@ -1,7 +1,11 @@
 """Run tasks in a pool of local processes."""
 
+import os
+import signal
+import threading
+import time
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future
 from typing import Any
 
@@ -25,7 +29,7 @@ def process_map(work: Callable[[Any], Any], tasks: Sequence[Any], cores: int) ->
     try:
         for task in tasks:
             running.append(pool.submit(_run, task))
-            if len(running) > 4 * cores:
+            if len(running) > 2 * cores:
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()
@@ -35,12 +39,29 @@ def process_map(work: Callable[[Any], Any], tasks: Sequence[Any], cores: int) ->
             "one to see the cause."
         ) from error
     finally:
+        _await_dispatch(running)
         pool.shutdown(kill_workers=True)
+
+
+def _await_dispatch(futures: Iterable[Future[Any]]) -> None:
+    """loky prints a traceback if ended with tasks not yet in its queue, which has room for ours."""
+    deadline = time.monotonic() + 1
+    while time.monotonic() < deadline and not all(f.running() or f.done() for f in futures):
+        time.sleep(0.001)
 
 
 def _receive(parcel: Parcel) -> None:
     global _parcel
     _parcel = parcel
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent answers Ctrl-C, by ending the pool.
+    threading.Thread(target=_die_with, args=(os.getppid(),), daemon=True).start()
+
+
+def _die_with(parent: int) -> None:
+    """A parent that is killed outright cannot end its pool, which would wait for ever."""
+    while os.getppid() == parent:
+        time.sleep(1)
+    os._exit(1)
 
 
 def _run(task: Any) -> Any:
