@@ -83,7 +83,7 @@ class _Tool:
         return JSONResponse(await self._answer(request, self._describe_job))
 
     async def start(self, request: Request) -> Response:
-        run = self._worker.start(await self._answer(request, self._job))
+        run = self._worker.start(await self._answer(request, self._job_to_run))
         return JSONResponse({"run": self._runs.put(run)})
 
     async def status(self, request: Request) -> Response:
@@ -119,6 +119,11 @@ class _Tool:
     def _job(self, upload: Upload, form: Form) -> Job:
         return Job.of(form, upload.name, self._reader.read(upload, form), self._limits)
 
+    def _job_to_run(self, upload: Upload, form: Form) -> Job:
+        job = self._job(upload, form)
+        upload.note_run(job.table.configurations)
+        return job
+
     def _describe_file(self, upload: Upload, form: Form) -> dict[str, Any]:
         try:
             return views.reading(upload, self._reader.read(upload, form))
@@ -128,7 +133,7 @@ class _Tool:
     def _describe_job(self, upload: Upload, form: Form) -> dict[str, Any]:
         # Half-typed forms are the usual case, so their faults are an answer and no failure.
         try:
-            return {"errors": {}, **views.preview(self._job(upload, form))}
+            return {"errors": {}, **views.preview(upload, self._job(upload, form))}
         except Refusal as refusal:
             return {"errors": refusal.errors}
 

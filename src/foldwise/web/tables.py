@@ -1,7 +1,7 @@
 """The table of trials that a form describes: its shape at once, and its numbers when asked."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -31,6 +31,8 @@ class Table:
     timeline: Timeline
     """Its bars, which begin after any warm-up."""
     n_configurations: int
+    configurations: frozenset[Hashable]
+    """Something that stands for each, and is the same in another run."""
     notes: tuple[str, ...]
     """What was left out of the grid."""
     flags: Mapping[str, Any]
@@ -63,7 +65,8 @@ def _given(form: Form, returns: pd.DataFrame, periods: Mapping[str, Any], limits
         trials = as_trials(returns, **periods)
     form.settle()
     timeline = Timeline(trials.index, trials.periods_per_year)
-    return Table(timeline, trials.n_configurations, (), flags, lambda: (trials, benchmark))
+    labels = frozenset(trials.grid.labels.tolist())
+    return Table(timeline, trials.n_configurations, labels, (), flags, lambda: (trials, benchmark))
 
 
 def _swept(form: Form, prices: pd.DataFrame, periods: Mapping[str, Any], limits: Limits) -> Table:
@@ -89,10 +92,18 @@ def _swept(form: Form, prices: pd.DataFrame, periods: Mapping[str, Any], limits:
     return Table(
         timeline=Timeline(market.index[survey.start :], bars_a_year),
         n_configurations=len(tried),
+        configurations=_identities(recipe),
         notes=tried.notes,
         flags={**periods, "strategy": name, "param": typed, **trading},
         make=lambda: (sweep(prices, BY_NAME[name], grid, **trading, **periods), None),
     )
+
+
+def _identities(recipe: Recipe) -> frozenset[Hashable]:
+    """As in a ledger, other costs do not make another configuration, but other fills do."""
+    rule = (recipe.name, *recipe.attempt.settings.items())
+    columns = BY_NAME[recipe.name].table(recipe.configurations).values()
+    return frozenset((rule, *row) for row in zip(*(c.tolist() for c in columns), strict=True))
 
 
 def _grid(form: Form, strategy: str, most: int) -> tuple[dict[str, list[Any]], list[str]]:

@@ -1,18 +1,20 @@
 """Files that the page has sent. They stay in memory, and their names are only ever labels."""
 
 import io
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Hashable, Mapping, Set
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from foldwise import sample
-from foldwise.data.files import Inspection, csv_bytes, inspect_file
+from foldwise.data.files import Inspection, csv_bytes, inspect_file, limited
 from foldwise.data.frames import NOTES
 from foldwise.web.fields import READING
 from foldwise.web.form import FILE, Form, blaming
-from foldwise.web.limits import Limits, check_limit
+from foldwise.web.limits import Limits
 
 SAMPLE_NAME = "simulated-prices.csv"
+
+_MOST_COUNTED = 100_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +26,8 @@ class Upload:
     notes: tuple[str, ...] = ()
     """What its reader must be told, and the bytes do not say."""
     is_sample: bool = False
+    tried: set[Hashable] = field(default_factory=set)
+    """The configurations that have been run on it. Luck had a chance in each."""
 
     @classmethod
     def sample(cls) -> "Upload":
@@ -34,6 +38,11 @@ class Upload:
     @property
     def n_bytes(self) -> int:
         return len(self.data)
+
+    def note_run(self, configurations: Set[Hashable]) -> None:
+        """Count a run's configurations among those tried."""
+        if len(self.tried) < _MOST_COUNTED:
+            self.tried.update(configurations)
 
 
 class Reader:
@@ -53,10 +62,10 @@ class Reader:
         return self._last[2]
 
     def _inspect(self, upload: Upload, options: Mapping[str, Any]) -> Inspection:
-        with blaming(FILE, *(field.name for field in READING)):
+        within = limited(most_bytes=self._limits.upload_bytes, most_cells=self._limits.cells)
+        with blaming(FILE, *(option.name for option in READING)), within:
             found = inspect_file(io.BytesIO(upload.data), **options)
-            if found.frame is None:
-                return found
-            check_limit(found.frame.size, self._limits.cells, "numbers", "Give fewer")
+        if found.frame is None:
+            return found
         found.frame.attrs[NOTES] = notes = (*upload.notes, *found.notes)
         return replace(found, notes=notes)

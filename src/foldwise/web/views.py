@@ -72,12 +72,15 @@ def reading(upload: Upload, found: Inspection | None) -> dict[str, Any]:
     }
 
 
-def preview(job: Job) -> dict[str, Any]:
-    """What a run would do: its folds, and the size of its table."""
-    plan = job.plan
+def preview(upload: Upload, job: Job) -> dict[str, Any]:
+    """What a run would do: its folds, the size of its table, and any trials that it would omit."""
+    plan, table = job.plan, job.table
+    tried = len(upload.tried | table.configurations)
+    uncounted = tried > job.options.get("n_trials", table.n_configurations)
     return {
         "parts": {
-            "size": _render("size.html", table=job.table),
+            "size": _render("size.html", table=table),
+            "tally": _render("tally.html", tried=tried) if uncounted else "",
             "folds": _render(
                 "folds.html",
                 plan=plan,
@@ -87,7 +90,7 @@ def preview(job: Job) -> dict[str, Any]:
                 first_test=plan.timeline.index[min(fold.test.start for fold in plan.folds)],
             ),
         },
-        "defaults": {"n_trials": str(job.table.n_configurations)},
+        "defaults": {"n_trials": str(table.n_configurations)},
     }
 
 

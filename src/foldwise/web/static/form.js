@@ -3,6 +3,7 @@
 export const $ = (id) => document.getElementById(id);
 export const form = $("settings");
 
+const drawn = {};
 const controls = (root = form) => [...root.querySelectorAll("[name]")];
 const applies = (control) => !control.closest("[hidden]");
 
@@ -45,7 +46,9 @@ export function arrange() {
 /** Take in an answer's redrawn parts, what its blank fields stand for, and their choices. */
 export function show({ parts = {}, defaults = {}, choices = {} }) {
   // The server has escaped all of the user's text in these.
-  for (const [id, html] of Object.entries(parts)) $(id).innerHTML = html;
+  for (const [id, html] of Object.entries(parts)) {
+    if (drawn[id] !== html) $(id).innerHTML = drawn[id] = html; // Redrawing would drop the focus.
+  }
   for (const [name, text] of Object.entries(defaults)) {
     const control = $(name);
     if (control.options) control.options[0].text = text ?? control.dataset.default;

@@ -158,6 +158,13 @@ form.addEventListener("submit", (event) => {
   run(() => inTurn(start));
 });
 
+$("tally").addEventListener("click", ({ target }) => {
+  if (!target.dataset.trials) return;
+  $("n_trials").value = target.dataset.trials;
+  $("n_trials").dispatchEvent(new Event("input", { bubbles: true }));
+  $("run").focus();
+});
+
 $("choose").addEventListener("click", () => $("picker").click());
 $("sample").addEventListener("click", () => take(() => ask("/sample", { place: "file" })));
 $("picker").addEventListener("change", ({ target }) => {

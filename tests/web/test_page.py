@@ -1,0 +1,178 @@
+"""The page in a real browser. The fixture fails on a console error or an outside request."""
+
+import json
+
+from playwright.sync_api import expect
+
+from tests.browser import PHONE, watched_page
+from tests.web.serving import messy_prices, returns_csv, serving
+
+# A first run may have kernels to compile.
+expect.set_options(timeout=90_000)
+
+
+def choose(page, content, name="table.csv"):
+    page.set_input_files("#picker", {"name": name, "mimeType": "text/csv", "buffer": content})
+
+
+def open_returns(page, tool, names="ab", name="table.csv"):
+    page.goto(tool.url)
+    choose(page, returns_csv(names), name)
+    expect(page.locator("#kind")).to_be_focused()
+    page.select_option("#kind", "percent")
+    expect(page.locator("#folds svg")).to_be_visible()
+
+
+def drawn_report(page):
+    report = page.frame_locator("iframe")
+    expect(report.locator("body[data-drawn]")).to_be_visible()
+    return report
+
+
+def tab_to(page, selector):
+    for _ in range(60):
+        page.keyboard.press("Tab")
+        if page.evaluate("selector => document.activeElement.matches(selector)", selector):
+            return
+    raise AssertionError(f"Tab never reaches {selector}")
+
+
+def test_a_messy_file_to_a_downloaded_report_by_keyboard_alone(tool, page):
+    page.goto(tool.url)
+    with page.expect_file_chooser() as chooser:
+        tab_to(page, "#choose")
+        page.keyboard.press("Enter")
+    chooser.value.set_files({"name": "dax.csv", "mimeType": "text/csv", "buffer": messy_prices()})
+    expect(page.locator("#summary")).to_contain_text("700 bars")
+    expect(page.locator("#summary")).to_contain_text("Reversed the rows")
+    tab_to(page, "[name='ma_cross.slow']")
+    page.keyboard.type("50:100:50")
+    tab_to(page, "#train")
+    page.keyboard.type("200")
+    page.keyboard.press("Tab")
+    page.keyboard.type("100")
+    expect(page.locator("#folds")).to_contain_text("4 folds")
+    page.keyboard.press("Enter")
+
+    report = drawn_report(page)
+    charts = report.locator("figure.chart").count()
+    assert charts == report.locator("figure.chart:has(.plot svg)").count() > 0
+    saved = {}
+    for name in ("report.html", "result.json", "returns.csv"):
+        tab_to(page, f"[data-download='{name}']")
+        with page.expect_download() as download:
+            page.keyboard.press("Enter")
+        assert download.value.suggested_filename == f"foldwise-{name}"
+        saved[name] = download.value.path().read_text(encoding="utf-8")
+    assert json.loads(saved["result.json"])["provenance"]["command"] == (
+        "foldwise validate dax.csv --strategy ma_cross --param fast=5,10,15,20,30,40 "
+        "--param slow=50:100:50 --train 200 --test 100"
+    )
+    assert saved["report.html"].count('<figure class="chart') == charts
+    assert len(saved["returns.csv"].splitlines()) == 1 + 700 - 100 - 200
+
+
+def test_errors_sit_beside_their_fields_and_nothing_typed_is_lost(tool, page):
+    page.goto(tool.url)
+    page.click("#sample")
+    page.fill("[name='ma_cross.fast']", "3, 4")
+    page.fill("#test", "soon")
+    page.click("text=More trading options")
+    page.fill("#delay", "-1")
+    page.click("text=More trading options")
+    page.click("#run")
+    expect(page.locator("#delay")).to_be_focused()
+    for name, words in (("delay", "at least 0"), ("test", "not a window")):
+        expect(page.locator(f".field:has(#{name}[aria-invalid=true]) .error")).to_contain_text(
+            words
+        )
+
+    page.select_option("#strategy", "momentum")
+    page.select_option("#scheme", "cpcv")
+    page.fill("#delay", "2")
+    expect(page.locator("#folds")).to_contain_text("15 folds")
+    expect(page.locator(".error:visible")).to_have_count(0)
+    page.reload()
+    page.select_option("#strategy", "ma_cross")
+    page.select_option("#scheme", "rolling")
+    for name, text in (("ma_cross.fast", "3, 4"), ("test", "soon"), ("delay", "2")):
+        expect(page.locator(f"[name='{name}']:visible")).to_have_value(text)
+
+
+def test_cancel_then_change_a_setting_and_run_again_with_one_upload(tool, page, hold):
+    requests = []
+    page.on("request", lambda request: requests.append(request.url))
+    open_returns(page, tool)
+    for cancel in (lambda: page.click("#cancel"), lambda: page.keyboard.press("Escape")):
+        page.click("#run")
+        expect(page.locator("#status")).to_have_text("Holding…")
+        expect(page.locator("#progress")).to_be_visible()
+        cancel()
+        expect(page.locator("#status")).to_have_text("Cancelled.")
+        expect(page.locator("#run")).to_be_focused()
+
+    page.select_option("#benchmark", "b")
+    page.click("#run")
+    expect(page.locator("#status")).to_have_text("Holding…")
+    page.reload()
+    expect(page.locator("#status")).to_have_text("Holding…")
+    hold.released.set()
+    expect(drawn_report(page).locator("body")).to_contain_text("--benchmark b")
+    expect(page.locator("#stale")).to_be_empty()
+    page.click("text=Count them all")
+    expect(page.locator("#n_trials")).to_have_value("2")
+    expect(page.locator("#tally")).to_be_hidden()
+    expect(page.locator("#stale")).to_contain_text("settings have changed")
+    assert sum("/files?" in url for url in requests) == 1
+
+
+def test_a_dropped_file_does_not_inherit_the_last_one_s_units(tool, page):
+    open_returns(page, tool)
+    page.select_option("#benchmark", "b")
+    drop = """text => {
+        const dataTransfer = new DataTransfer();
+        dataTransfer.items.add(new File([text], "dropped.csv"));
+        dispatchEvent(new DragEvent("drop", {dataTransfer}));
+    }"""
+    page.evaluate(drop, returns_csv().decode())
+    expect(page.locator("#file-name")).to_have_text("dropped.csv")
+    expect(page.locator("#kind-error")).to_contain_text("prices or returns")
+    assert page.input_value("#benchmark") == ""
+
+
+def test_on_a_phone_every_view_fits_and_users_text_stays_text(tool, chromium):
+    markup = "<img src=x onerror=alert(1)></script>" + "W" * 60
+    overflowing = """() => [...document.querySelectorAll("html, .bar, .steps, #data, #report")]
+        .filter(part => part.scrollWidth > part.clientWidth).length"""
+    with watched_page(chromium, PHONE) as page:
+        open_returns(page, tool, [markup, "b"], name=markup)
+        expect(page.locator("#file-name")).to_have_text(markup)
+        page.select_option("#benchmark", markup)
+        page.fill("#train", markup)
+        expect(page.locator("#train-error")).to_contain_text(markup)
+        assert page.evaluate(overflowing) == 0
+        page.fill("#train", "")
+        page.click("#run")
+        report = drawn_report(page)
+        expect(page.locator("#report")).to_be_focused()
+        expect(report.locator("body")).to_contain_text(markup)
+        assert page.evaluate(overflowing) == 0
+        page.click("[data-show=data]")
+        expect(page.locator("#data thead")).to_contain_text(markup)
+        assert page.evaluate(overflowing) == 0
+        assert page.locator("img[onerror]").count() == report.locator("img[onerror]").count() == 0
+
+
+def test_it_says_when_a_file_is_too_large_or_no_longer_kept(page):
+    with serving(upload_bytes=20_000, kept=1) as tool:
+        open_returns(page, tool)
+        choose(page, bytes(20_001), "large.csv")
+        expect(page.locator("#file-error")).to_contain_text("over the limit")
+        tool.upload(b"from another tab")
+        page.click("#run")
+        expect(page.locator("#file-error")).to_contain_text("Add it again")
+        choose(page, returns_csv("ab"))
+        expect(page.locator(".error:visible")).to_have_count(0)
+        assert page.input_value("#kind") == "percent"
+    assert ["404" in problem for problem in page.problems] == [True]
+    page.problems.clear()
