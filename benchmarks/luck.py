@@ -38,7 +38,8 @@ def bundles(trials, shape, seconds, megabytes):
 
 def lazy_cases(rng):
     for n_bars, fast, slow in ((5_000, 1_000, 1_000), (2_000_000, 25, 40)):
-        prices = pd.Series(np.exp(np.cumsum(rng.normal(0, n_bars**-0.5, n_bars))), dates(n_bars))
+        steps = rng.normal(0, n_bars**-0.5, n_bars + fast + slow)  # The slowest must warm up.
+        prices = pd.Series(np.exp(np.cumsum(steps)), dates(len(steps)))
         grid = {"fast": range(1, fast + 1), "slow": range(fast + 1, fast + slow + 1)}
         trials = fw.sweep(prices, fw.strategies.ma_cross, grid)
         yield from bundles(trials, f"{n_bars:,} x {fast * slow:,}, swept", None, 2_000)

@@ -8,6 +8,6 @@ def test_the_worlds_with_an_edge_are_found_more_often():
 
 
 def test_the_command_writes_both_tables(capsys):
-    main(["--world", "overlapping", "--runs", "2"])
+    main(["--world", "overlapping", "--runs", "4"])
     text = capsys.readouterr().out
-    assert text.count("reality_check") == text.count("in 2 runs") == 2
+    assert text.count("reality_check") == text.count("overlapping") == 2

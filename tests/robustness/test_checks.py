@@ -169,6 +169,14 @@ def test_a_sample_says_so_and_compares_like_with_like(monkeypatch, select):
     )
 
 
+def test_a_rule_that_needs_the_whole_grid_does_not_sink_a_sample(monkeypatch):
+    trials = daily(noise(7, 300, 2000))
+    monkeypatch.setattr(reading, "MOST_COLUMNS", 25)
+    result = fw.cross_validate(trials, SCHEME, select=lambda train: 1999)
+    found = robustness_checks(trials, result, rule=lambda train: 1999)
+    assert set(found.undefined) == {"anchored_vs_rolling", "edge_shifts"}
+
+
 def test_a_result_of_another_table_or_rule_is_refused(values):
     result = fw.cross_validate(daily(values), select=lambda train: train.mean())
     with pytest.raises(fw.InputError, match="Pass it again"):

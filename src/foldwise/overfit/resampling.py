@@ -49,7 +49,7 @@ class Settings:
             and check_number("block_length", block_length, least=1) > longest
         ):
             raise InputError(
-                f"block_length={block_length!r} is more than a third of the {trials.n_bars:,} bars, "
+                f"block_length={block_length!r} is over a third of the {trials.n_bars:,} bars, "
                 "so the resamples would hardly differ. Shorten it, or leave it automatic."
             )
         market = None if benchmark is None else aligned_benchmark(benchmark, trials)
@@ -160,7 +160,8 @@ class Resamples:
         _raise_to(self.lower_tstat, shifted(np.minimum(centre, 0.0)) / errors.resampled)
         _raise_to(self.upper_tstat, shifted(0.0) / errors.resampled)
         means *= excess.deviation.astype(np.float32)
-        _raise_to(self.highest_mean, shifted(0.0) / np.sqrt(errors.captured, dtype=np.float32))
+        # White's test has no scale of its own to make up for the variance that resampling loses.
+        _raise_to(self.highest_mean, shifted(0.0) / np.sqrt(errors.captured).astype(np.float32))
         slots = slice(*np.searchsorted(self.kept, [columns.start, columns.stop]))
         kept = self.kept[slots] - columns.start
         self.kept_means[:, slots] = means.take(kept, axis=1)

@@ -193,7 +193,7 @@ def _common_fields(resamples: Resamples) -> dict[str, Any]:
     if idle := int(np.isnan(resamples.tstat).sum()):
         notes += (
             f"The Reality Check, SPA and StepM leave out {counted(idle, 'configuration')} whose "
-            f"return over the benchmark is constant, or zero on all but under {FEWEST_ACTIVE} bars.",
+            f"return over the benchmark is constant, or non-zero on under {FEWEST_ACTIVE} bars.",
         )
     return {
         "reps": resamples.reps,

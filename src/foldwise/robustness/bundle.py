@@ -105,6 +105,7 @@ class _Checks:
             rule,
             by_rule=[*self.twins, *self.shifted.values()],
             by_sharpe=self.layout.cells,
+            shortest_test=min(len(folds[0].test), *self.layout.tests),
             market=market,
             rng=rng,
         )
@@ -151,6 +152,8 @@ class _Checks:
         self.own_walk()
         if not designs:
             raise Undefined("it needs an anchored or a rolling scheme")
+        if not self.reading.by_rule:
+            raise Undefined("the rule cannot pick from a sample of the configurations")
         return [self.reading.walk(folds, self.reading.by_rule) for folds in designs]
 
 

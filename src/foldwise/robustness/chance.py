@@ -35,10 +35,13 @@ class Sums:
     total: Floats
     squares: Floats
 
-    @property
-    def moments(self) -> Moments:
-        mean = self.total / self.count
-        return Moments(self.count, mean, np.maximum(self.squares - self.total * mean, 0.0))
+    def moments(self, starts: Ints | None = None) -> Moments:
+        """Of each entry, or else of the runs of entries that begin at ``starts``."""
+        count, total, squares = (
+            part if starts is None else np.add.reduceat(part, starts, axis=1)
+            for part in (self.count, self.total, self.squares)
+        )
+        return Moments(count, total / count, np.maximum(squares - total * total / count, 0.0))
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,13 +98,15 @@ class NoEdge:
         bars = np.diff(self.edges).astype(np.float64)[self.orders]
         elapsed = np.cumulative_sum(bars, axis=1, include_initial=True)
         places = np.split(place.ravel(), np.cumsum([len(span) for span in spans])[:-1])
+        totals, squares = self.terms[:, 0].ravel(), self.terms[:, 1].ravel()
+        row_starts = self.orders * self.terms.shape[2]
         for span, windows in zip(spans, places, strict=True):
             lengths = span[:, 3] - span[:, 2]
             tested = np.concatenate([np.arange(*test) for test in span[:, 2:]])
-            rows, held = self.orders[:, tested], picks[:, np.repeat(windows, lengths)]
+            cells = row_starts.take(tested, axis=1) + picks.take(windows.repeat(lengths), axis=1)
             yield LuckyWalk(
                 Sums(elapsed[:, span[:, 1]] - elapsed[:, span[:, 0]], *sums[:, :, windows]),
-                Sums(bars[:, tested], self.terms[rows, 0, held], self.terms[rows, 1, held]),
+                Sums(bars.take(tested, axis=1), totals.take(cells), squares.take(cells)),
                 np.cumsum(lengths) - lengths,
             )
 
@@ -127,10 +132,11 @@ class NoEdge:
         return picks, np.moveaxis(sums, -1, 0)
 
 
-def step_edges(n_bars: int, designs: Sequence[Sequence[Fold]]) -> Ints:
-    """Steps of nearly equal length, about four to the shortest test window of these designs."""
-    shortest = min((len(folds[0].test) for folds in designs), default=n_bars)
-    count = min(int(np.clip(4 * n_bars // shortest, _FEWEST_STEPS, _MOST_STEPS)), n_bars)
+def step_edges(n_bars: int, shortest_test: int) -> Ints:
+    """Steps of nearly equal length, about four to the shortest test window that will be walked."""
+    count = min(
+        int(np.clip(4 * n_bars // max(shortest_test, 1), _FEWEST_STEPS, _MOST_STEPS)), n_bars
+    )
     return np.rint(np.linspace(0, n_bars, count + 1)).astype(np.int64)
 
 

@@ -95,14 +95,12 @@ def checklist(result: CrossValidation, no_edge: NoEdge) -> Checklist:
 
 
 def _lucky_figures(walk: LuckyWalk, result: CrossValidation) -> _Figures:
-    steps, plan = walk.test, result.plan
-    parts = (steps.count, steps.total, steps.squares)
-    tests = Sums(*(np.add.reduceat(part, walk.fold_starts, axis=1) for part in parts))
+    tests, plan = walk.test.moments(walk.fold_starts), result.plan
     folds = FoldStatistics(
-        walk.train.moments, tests.moments, plan.train_bars, plan.test_bars, result.periods_per_year
+        walk.train.moments(), tests, plan.train_bars, plan.test_bars, result.periods_per_year
     )
     efficiency = np.where(folds.denominator_z >= WEAK_DENOMINATOR, folds.wfer, np.nan)
-    return _Figures(tests.total, efficiency, _drawdown(steps))
+    return _Figures(tests.total, efficiency, _drawdown(walk.test))
 
 
 def _drawdown(steps: Sums) -> Floats:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 from typing import Any
 
@@ -73,7 +74,7 @@ class Layout:
     def start(self) -> int:
         return max(self.trains) + self.gap
 
-    @property
+    @cached_property
     def cells(self) -> list[list[Fold]]:
         if min(*self.trains, *self.tests) == 0 or self.start > self.n_bars - 2:
             return []
@@ -126,8 +127,15 @@ def window_matrix(
             f"The matrix has {n_folds:,} folds, and the limit is {_MOST_FOLDS:,}. Use fewer "
             "lengths, or longer test windows."
         )
-    market, generator = market_of(table, benchmark), np.random.default_rng(rng)
-    reading = read(table, Rule(), by_rule=(), by_sharpe=layout.cells, market=market, rng=generator)
+    reading = read(
+        table,
+        Rule(),
+        by_rule=(),
+        by_sharpe=layout.cells,
+        shortest_test=min(layout.tests),
+        market=market_of(table, benchmark),
+        rng=np.random.default_rng(rng),
+    )
     return answer(WindowMatrix, lambda: score_matrix(table, layout, reading))
 
 
@@ -173,7 +181,8 @@ def score_matrix(trials: Trials, layout: Layout, reading: Reading) -> WindowMatr
 
 def _best_cells(no_edge: NoEdge, cells: Sequence[Sequence[Fold]]) -> Floats:
     """Each resample's highest per-bar Sharpe ratio. A cell that never trades counts as zero."""
-    scores = [walk.test.moments.pooled().sharpe for walk in no_edge.walk(cells)]
+    whole = np.array([0])
+    scores = [walk.test.moments(whole).sharpe[:, 0] for walk in no_edge.walk(cells)]
     return np.nan_to_num(scores).max(axis=0)
 
 

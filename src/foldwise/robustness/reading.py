@@ -11,6 +11,7 @@ from foldwise.engine.bars import Bars, Fold
 from foldwise.engine.moments import Moments, Windows
 from foldwise.engine.ranking import best_columns
 from foldwise.engine.rules import Chunk, Rule
+from foldwise.errors import InputError
 from foldwise.overfit.parts import sample_columns
 from foldwise.overfit.survey import side_by_side
 from foldwise.robustness.chance import NoEdge, exposure_weights, step_edges
@@ -28,6 +29,7 @@ class Reading:
     """What the pass found. Picks are columns of the whole table, keyed by their train window."""
 
     by_rule: Mapping[bytes, int]
+    """Empty where the rule could not pick from a sample."""
     by_sharpe: Mapping[bytes, int]
     grid_mean: Floats
     """The return on each bar of holding every configuration equally."""
@@ -45,12 +47,13 @@ def read(
     *,
     by_rule: Sequence[Sequence[Fold]],
     by_sharpe: Sequence[Sequence[Fold]],
+    shortest_test: int,
     market: Floats | None,
     rng: np.random.Generator,
 ) -> Reading:
     """Pick in every train window of some walks by ``rule``, and of others by Sharpe ratio."""
     ruled, ranked = _train_windows(by_rule), _train_windows(by_sharpe)
-    edges = step_edges(trials.n_bars, [*by_rule[:1], *by_sharpe])
+    edges = step_edges(trials.n_bars, shortest_test)
     steps = [Bars(span[None]) for span in np.column_stack([edges[:-1], edges[1:]])]
     windows = Windows.of([*ruled.values(), *ranked.values(), *steps])
     columns = _columns(trials, len(windows), rng)
@@ -64,8 +67,14 @@ def read(
         chunks.append(chunk)
     scores, sharpes, step_moments, exposures = zip(*chunks, strict=True)
     compared = np.hstack(scores)
-    if ruled:
-        compared = rule.compare(compared, table, windows.first(len(ruled)))
+    try:
+        if ruled:
+            compared = rule.compare(compared, table, windows.first(len(ruled)))
+    except InputError:
+        if not sampled:
+            raise
+        # A rule can need the whole grid, as the plateau needs neighbours.
+        ruled, compared = {}, compared[:0]
 
     def picks(keys: Iterable[bytes], scored: Floats) -> dict[bytes, int]:
         best = best_columns(np.ascontiguousarray(scored), table.grid.precedence)

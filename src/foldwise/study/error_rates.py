@@ -32,24 +32,23 @@ class ErrorRates(Result):
     """Runs with no edge in which the test finds one at 5%."""
     power: pd.DataFrame
     """Runs with an edge in which it does."""
-    runs: int
 
 
 def error_rates(
     worlds: Sequence[str] = tuple(WORLDS), *, runs: int = RUNS, seed: int = SEED
 ) -> ErrorRates:
-    """Measure each world on ``runs`` histories with no edge and as many with one."""
-    check_count("runs", runs)
+    """Measure each world on ``runs`` histories with no edge and a quarter as many with one."""
+    check_count("runs", runs, least=4)
     tables = []
-    for histories in (_break_even_histories, _histories_with_an_edge):
+    for histories, count in ((_break_even_histories, runs), (_histories_with_an_edge, runs // 4)):
         rows = {}
         for name in worlds:
             world = as_world(name)
-            drawn = enumerate(track(histories(world, runs, seed), name, runs))
+            drawn = enumerate(track(histories(world, count, seed), name, count))
             found = [_findings(history, world.label_horizon, run) for run, history in drawn]
             rows[name] = pd.DataFrame(found).mean()
         tables.append(pd.DataFrame(rows).T.rename_axis("world"))
-    return ErrorRates(false_positives=tables[0], power=tables[1], runs=runs)
+    return ErrorRates(false_positives=tables[0], power=tables[1])
 
 
 def _break_even_histories(world: World, runs: int, seed: int) -> Iterator[History]:
@@ -77,29 +76,30 @@ def _findings(history: History, gap: int, rng: Seed) -> dict[str, bool]:
     trials = history.trials
     tests = luck_tests(trials, rng=rng)
     alone = deflated_sharpe(trials.take(np.array([history.forward.argmax()])))
-    deflated, haircuts = tests.deflated_sharpe, tests.haircuts
-    corrected = {} if haircuts is None or haircuts.table is None else haircuts.table["pvalue"]
-    confidences = {
-        "psr_textbook": alone.psr_textbook,
-        "psr": alone.psr,
-        "dsr_textbook": deflated and deflated.textbook,
-        "dsr": deflated and deflated.value,
-    }
+    corrected = getattr(tests.haircuts, "table", None)
     pvalues = {
-        **{name: None if value is None else 1 - value for name, value in confidences.items()},
-        "holm": corrected.get("holm"),
-        "bhy": corrected.get("bhy"),
-        "reality_check": tests.reality_check and tests.reality_check.pvalue,
-        "spa": tests.spa and tests.spa.pvalue,
-        "matrix": window_matrix(trials, gap=gap, rng=rng).luck_rate,
+        "psr_textbook": 1 - _figure(alone, "psr_textbook"),
+        "psr": 1 - _figure(alone, "psr"),
+        "dsr_textbook": 1 - _figure(tests.deflated_sharpe, "textbook"),
+        "dsr": 1 - _figure(tests.deflated_sharpe, "value"),
+        "holm": np.nan if corrected is None else corrected.at["holm", "pvalue"],
+        "bhy": np.nan if corrected is None else corrected.at["bhy", "pvalue"],
+        "reality_check": _figure(tests.reality_check, "pvalue"),
+        "spa": _figure(tests.spa, "pvalue"),
+        "matrix": _figure(window_matrix(trials, gap=gap, rng=rng), "luck_rate"),
     }
-    found = {name: pvalue is not None and pvalue <= LEVEL for name, pvalue in pvalues.items()}
-    in_set = tests.confidence_set and tests.confidence_set.selected
+    in_set = getattr(tests.confidence_set, "selected", trials.grid.labels)
     return {
-        **found,
-        "stepm": bool(tests.stepm and tests.stepm.selected),
-        "confidence_set": in_set is not None and len(in_set) < trials.n_configurations,
+        **{name: pvalue <= LEVEL for name, pvalue in pvalues.items()},
+        "stepm": bool(getattr(tests.stepm, "selected", ())),
+        "confidence_set": len(in_set) < trials.n_configurations,
     }
+
+
+def _figure(result: Result | None, name: str) -> float:
+    """NaN where a test is undefined, which finds nothing."""
+    value = getattr(result, name, None)
+    return np.nan if value is None else value
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -110,7 +110,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     options = parser.parse_args(arguments)
     rates = error_rates(options.world, runs=options.runs, seed=options.seed)
     for title, table in (("False positives", rates.false_positives), ("Power", rates.power)):
-        sys.stdout.write(f"{title}, in {rates.runs:,} runs a world\n{table_text(table)}\n\n")
+        sys.stdout.write(f"{title}\n{table_text(table)}\n\n")
 
 
 if __name__ == "__main__":
