@@ -72,7 +72,7 @@ class Callout:
 
     title: str
     text: str
-    tone: Literal["quiet", "plain", "warning", "fail"] = "plain"
+    tone: Literal["plain", "warning", "fail"] = "plain"
 
 
 @dataclass(frozen=True)
@@ -81,6 +81,7 @@ class Points:
 
     title: str
     items: Sequence[str]
+    half: bool = False
 
 
 @dataclass(frozen=True)
@@ -127,5 +128,7 @@ class Cover:
     title: str
     facts: Sequence[str]
     headline: str
+    advice: str
+    """What follows the verdict's first sentence."""
     answers: Sequence[Answer]
     blocks: Sequence[Block]

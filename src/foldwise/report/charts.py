@@ -37,7 +37,13 @@ _CONFIG = {
     "axis": _AXIS,
     "axisX": {"grid": False, "labelFlush": True},
     # The fixed margin lines up charts that stand above one another.
-    "axisY": {"domain": False, "ticks": False, "labelPadding": 6, "minExtent": 40},
+    "axisY": {
+        "domain": False,
+        "ticks": False,
+        "labelPadding": 6,
+        "minExtent": 40,
+        "titleLimit": 160,
+    },
 }
 
 

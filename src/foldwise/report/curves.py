@@ -60,16 +60,7 @@ class Curves:
             caption = f"{caption} These returns are too large to compound, so they are summed."
         else:
             series = [np.exp(values) for values in logs]
-            low, high = min(1, *map(np.min, series)), max(1, *map(np.max, series))
-            logarithmic = low > 1e-100 and high > _LOG_SCALE_FROM * low
-            log = {"type": "log", "base": 2 if high < 20_000 * low else 10}
-            y = charts.number(
-                "y0",
-                "Growth of 1, log scale" if logarithmic else "Growth of 1",
-                scale={**(log if logarithmic else {}), "nice": False, "padding": 8},
-                labelExpr=_GROWTH_LABELS,
-                tickCount=4 if logarithmic else 6,
-            )
+            y = _growth_axis(min(1, *map(np.min, series)), max(1, *map(np.max, series)), height)
             spec = self._lines(series, 1.0, y, ",.4g", height, link)
         return Chart(title, spec, keys=keys or self._keys(), caption=caption.strip())
 
@@ -130,3 +121,15 @@ class Curves:
 def _line(name: str, key: Key, *, leading: bool) -> Spec:
     style = {"color": key.colour, "strokeWidth": 1.7 if leading else 1.1, "strokeJoin": "round"}
     return layer("line", style, y=field(name))
+
+
+def _growth_axis(low: float, high: float, height: int) -> Spec:
+    scale: Spec = {"nice": False, "padding": 8}
+    title, ticks = "Growth of 1", height // 35
+    decades = np.log10(high) - np.log10(low) if low > np.exp(-_LARGEST_LOG_GROWTH) else 0
+    if decades > np.log10(_LOG_SCALE_FROM):
+        title += ", log scale"
+        # Asked for more ticks than decades, a scale in tens marks 1 to 9 in every one.
+        base, ticks = (2, ticks) if decades < 3 else (10, min(ticks, int(decades)))
+        scale |= {"type": "log", "base": base}
+    return charts.number("y0", title, scale=scale, labelExpr=_GROWTH_LABELS, tickCount=ticks)

@@ -9,13 +9,11 @@ import numpy as np
 from foldwise.arrays import Floats
 from foldwise.report import charts
 from foldwise.report.blocks import Ramp
-from foldwise.report.charts import Spec, expr, field, layer, number, where
-from foldwise.report.colours import BLUE, GREY, INK, ORANGE, RED, diverging
+from foldwise.report.charts import Spec, layer, number, where
+from foldwise.report.colours import BLUE, GREY, INK, RED, diverging
 from foldwise.report.numbers import decimal
 
 DOT = {"filled": True, "opacity": 1, "size": 55}
-PICK_RING = {"filled": False, "color": INK, "opacity": 1, "size": 230, "strokeWidth": 1.8}
-_ROW = 24
 
 
 class Side(NamedTuple):
@@ -95,43 +93,6 @@ def heat_map(
         params=[charts.names("x", columns.labels), charts.names("y", rows.labels)],
         usermeta={"titles": {"x": charts.clipped(columns.title), "y": charts.clipped(rows.title)}},
         **source,
-    )
-
-
-def intervals(
-    labels: Sequence[str],
-    values: Floats,
-    low: Floats,
-    high: Floats,
-    title: str,
-    *,
-    observed: Floats | None = None,
-    marked: int | None = None,
-) -> Spec:
-    """A dot and its interval on each row, beside what was ``observed`` if that is given."""
-    columns = {"value": values, "low": low, "high": high}
-    tips = {"name": "Name", "value": (title, ".2f"), "low": ("From", ".2f"), "high": ("To", ".2f")}
-    extras = []
-    if observed is not None:
-        columns["observed"], tips["observed"] = observed, ("Observed", ".2f")
-        extras.append(
-            layer("point", DOT | {"color": ORANGE, "shape": "diamond"}, x=field("observed"))
-        )
-    if marked is not None:
-        extras.append(layer("point", PICK_RING, where(f"datum.y == {marked}")))
-    return charts.chart(
-        charts.rule("x"),
-        layer("rule", {"color": BLUE, "strokeWidth": 2}, x=field("low"), x2=field("high")),
-        layer("point", DOT | {"color": BLUE}),
-        *extras,
-        height=_ROW * len(labels) + 8,
-        encoding={
-            "x": number("value", title, grid=True),
-            "y": charts.named("y", None, len(labels), labelLimit=expr("width > 400 ? 240 : 130")),
-            "tooltip": charts.tips(**tips),
-        },
-        params=[charts.names("y", labels)],
-        **charts.data(y=range(len(labels)), name=labels, **columns),
     )
 
 

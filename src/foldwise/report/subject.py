@@ -69,6 +69,11 @@ class Subject:
         order = np.argsort(-means, kind="stable")[: np.count_nonzero(~np.isnan(means))]
         return np.append(found.column, order[order != found.column])
 
+    @cached_property
+    def best(self) -> int:
+        """The column with the highest Sharpe ratio over the whole history."""
+        return int(np.nanargmax(floats(self.result.forecast.table["observed"])))
+
     def unseen(self, notes: Iterable[str]) -> list[str]:
         """The notes of a part, less those that the validation's own notes give."""
         return [note for note in notes if note not in self.result.notes]

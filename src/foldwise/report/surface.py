@@ -8,30 +8,28 @@ import numpy as np
 
 from foldwise.arrays import Bools, Floats, Ints
 from foldwise.data.grid import Axis
-from foldwise.report import charts, plots
+from foldwise.report import charts, plots, profiles
 from foldwise.report.blocks import Chart, Key
-from foldwise.report.charts import field, floats, layer, number, where
-from foldwise.report.colours import BLUE, INK, ORANGE, SKY
+from foldwise.report.charts import floats
+from foldwise.report.colours import INK
 from foldwise.report.subject import Subject
-from foldwise.report.thinning import evenly, extremes
+from foldwise.report.thinning import evenly
 
-_MOST_ROWS, _MOST_CELLS_A_SIDE, _MOST_POINTS, _MOST_PARAMETERS = 20, 40, 800, 6
+_MOST_CELLS_A_SIDE, _MOST_PARAMETERS = 40, 6
 _LEAST_FILLED = 0.3
-_OBSERVED, _FORECAST = Key("Observed", ORANGE, "dot"), Key("Forecast", BLUE, "dot")
-_PICK = Key("Best forecast", INK, "ring")
 
 
 def surface(subject: Subject) -> list[Chart]:
     """A line for one parameter, heat maps for a grid, and dots where there is no grid."""
     axes = subject.result.trials.grid.varying_axes
     if len(axes) == 1 and axes[0].ordered:
-        return [_line(subject, axes[0])]
+        return [profiles.line(subject, axes[0])]
     if len(axes) <= 1:
-        return [_ranking(subject)]
+        return [profiles.ranking(subject)]
     slices = [_Slice.of(subject, *pair) for pair in _pairs(axes[:_MOST_PARAMETERS])]
     if all(part.filled >= _LEAST_FILLED for part in slices):
         return list(_heat_maps(subject, slices))
-    return [_cloud(subject, axis) for axis in axes[:_MOST_PARAMETERS]]
+    return [profiles.cloud(subject, axis) for axis in axes[:_MOST_PARAMETERS]]
 
 
 def _pairs(axes: tuple[Axis, ...]) -> list[tuple[Axis, Axis]]:
@@ -99,107 +97,9 @@ def _heat_maps(subject: Subject, slices: list[_Slice]) -> Iterator[Chart]:
             f"{name} Sharpe ratio{f', at {part.fixed}' if part.fixed else ''}",
             part.heat_map(cells, shading),
             ramp=shading.ramp,
-            keys=[_PICK._replace(shape="frame")],
+            keys=[Key("Best forecast", INK, "frame")],
             caption=f"At most {_MOST_CELLS_A_SIDE} values of a parameter are shown."
             if part.thinned
             else "",
             half=True,
         )
-
-
-def _line(subject: Subject, axis: Axis) -> Chart:
-    table = subject.result.forecast.table
-    columns = np.argsort(axis.ranks, kind="stable")
-    observed = floats(table["observed"])[columns]
-    kept = np.zeros(len(columns), dtype=bool)
-    kept[extremes([np.nan_to_num(observed)], _MOST_POINTS)] = True
-    columns = columns[kept | (columns == subject.result.forecast.column)]
-    band = layer("area", {"color": SKY, "opacity": 0.4}, y=field("low"), y2=field("high"))
-    lines = [
-        layer("line", {"color": ORANGE, "strokeWidth": 1}, y=field("observed")),
-        layer("line", {"color": BLUE, "strokeWidth": 2}),
-    ]
-    return Chart(
-        "Sharpe ratio, observed and forecast",
-        _dots(subject, axis, columns, band, *lines),
-        keys=[_OBSERVED, _FORECAST, Key("90% interval", SKY, "box"), _PICK],
-        caption=_sampled(subject, len(columns)),
-    )
-
-
-def _cloud(subject: Subject, axis: Axis) -> Chart:
-    count = subject.result.trials.n_configurations
-    columns = evenly(count, _MOST_POINTS // 2, keep=subject.result.forecast.column)
-    return Chart(
-        f"Sharpe ratio by {charts.clipped(axis.name)}",
-        _dots(subject, axis, columns),
-        keys=[_OBSERVED, _FORECAST, _PICK],
-        caption=f"The other parameters vary too. {_sampled(subject, len(columns))}",
-        half=True,
-    )
-
-
-def _dots(subject: Subject, axis: Axis, columns: Ints, *under: charts.Spec) -> charts.Spec:
-    """Some configurations along one parameter, whose values are evenly spaced as in the model."""
-    found = subject.result.forecast
-    table = found.table.iloc[columns]
-    ranks, places = np.unique(axis.ranks[columns], return_inverse=True)
-    labels = [charts.label(axis.values[rank]) for rank in ranks]
-    source = charts.data(
-        x=places,
-        pick=columns == found.column,
-        **{name: floats(table[name]) for name in ("observed", "mean", "low", "high")},
-    )
-    source["transform"].append({"calculate": "x_names[datum.x]", "as": "name"})
-    tooltip = charts.tips(
-        name="x",
-        observed=("Observed", ".2f"),
-        mean=("Forecast", ".2f"),
-        low=("From", ".2f"),
-        high=("To", ".2f"),
-    )
-    dot = plots.DOT | ({"size": 14, "opacity": 0.7} if len(columns) > 100 else {"size": 40})
-    x = number(
-        "x",
-        axis.name,
-        scale={"nice": False, "padding": 12},
-        labelExpr="x_names[datum.value] || ''",
-        labelFlush=False,
-        labelLimit=130,
-        tickMinStep=1,
-        tickCount=charts.expr("width / 50"),
-    )
-    return charts.chart(
-        *under,
-        charts.rule("y"),
-        layer("point", dot | {"color": ORANGE}, y=field("observed"), tooltip=tooltip),
-        layer("point", dot | {"color": BLUE}, tooltip=tooltip),
-        layer("point", plots.PICK_RING, where("datum.pick")),
-        zoom="x",
-        encoding={
-            "x": x,
-            "y": number("mean", "Sharpe ratio", scale={"padding": 10, "nice": False}),
-        },
-        params=[charts.names("x", labels)],
-        usermeta={"titles": {"x": charts.clipped(axis.name)}},
-        **source,
-    )
-
-
-def _ranking(subject: Subject) -> Chart:
-    columns = subject.ranked[:_MOST_ROWS]
-    table = subject.result.forecast.table.iloc[columns]
-    mean, low, high, observed = floats(table[["mean", "low", "high", "observed"]]).T
-    labels = [subject.describe(column) for column in columns.tolist()]
-    total = subject.result.trials.n_configurations
-    return Chart(
-        "Sharpe ratio, observed and forecast",
-        plots.intervals(labels, mean, low, high, "Sharpe ratio", observed=observed, marked=0),
-        keys=[_OBSERVED, Key("Forecast and 90% interval", BLUE, "dot"), _PICK],
-        caption=f"The {len(columns)} best forecasts of {total:,}." if len(columns) < total else "",
-    )
-
-
-def _sampled(subject: Subject, shown: int) -> str:
-    total = subject.result.trials.n_configurations
-    return f"{shown:,} of the {total:,} configurations are shown." if shown < total else ""

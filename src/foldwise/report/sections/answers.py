@@ -1,8 +1,9 @@
 """The first screen: the verdict, and the three questions in plain words."""
 
 from foldwise.data.frames import counted
-from foldwise.forecasting.verdict import MOST_LOSS_CHANCE, SIGNIFICANCE
-from foldwise.report.blocks import Answer, Cover, Points
+from foldwise.forecasting.verdict import SIGNIFICANCE
+from foldwise.report.blocks import Answer, Block, Cover, Points
+from foldwise.report.figures import sentence
 from foldwise.report.numbers import between, chance, decimal, horizon
 from foldwise.report.sections.efficiency import implausible
 from foldwise.report.sections.equity import stitched
@@ -15,43 +16,44 @@ _EXPECT = "What Sharpe ratio to expect?"
 
 def cover(subject: Subject) -> Cover:
     result, trials = subject.result, subject.result.trials
-    headline, *reasons = result.reasons
     size = counted(trials.n_configurations, "configuration")
-    strategy = result.provenance.strategy
-    answers = (
-        _LEAK_ANSWERS if subject.leaks else (_real(subject), _which(subject), _expect(subject))
-    )
-    finding = headline.removeprefix(f"{result.verdict.capitalize()}: ")
+    title = result.provenance.strategy or ("One series of returns" if subject.single else size)
+    facts = [size, counted(trials.n_bars, "bar")]
+    if subject.clock.pattern:
+        facts.append(subject.clock.span(0, trials.n_bars - 1))
+    finding = result.reasons[0].removeprefix(f"{result.verdict.capitalize()}: ")
+    headline, _, advice = finding.partition(". ")
+    answers, blocks = _leaking(subject) if subject.leaks else _honest(subject)
     return Cover(
         verdict=result.verdict,
-        title=strategy or ("One series of returns" if subject.single else size),
-        facts=[
-            *([size] if strategy else []),
-            counted(trials.n_bars, "bar"),
-            subject.clock.span(0, trials.n_bars - 1),
-        ],
-        headline=finding[:1].upper() + finding[1:],
+        title=title,
+        facts=[fact for fact in facts if fact != title],
+        headline=sentence(headline),
+        advice=advice,
         answers=answers,
-        # A leak's reasons are the audit's findings, which come next in full.
-        blocks=[
-            *implausible(subject),
-            stitched(subject),
-            Points("Why", [] if subject.leaks else reasons),
-        ],
+        blocks=blocks,
     )
 
 
-_LEAK_ANSWERS = (
-    Answer(
-        _REAL,
-        "No: it has a leak",
-        "The audit caught the strategy using information that it would not have had at the time.",
-    ),
-    Answer(_WHICH, "None", "Fix the leak and run again. The leak decides the ranking too."),
-    Answer(
-        _EXPECT, "No forecast", "Any forecast from these returns would be inflated by the leak."
-    ),
-)
+def _leaking(subject: Subject) -> tuple[list[Answer], list[Block]]:
+    """No pick and no forecast. The reasons are the audit's findings, which come next in full."""
+    assert subject.result.audit is not None
+    seen = subject.result.audit.findings[0].message
+    answers = [
+        Answer(_REAL, "No: it has a leak", f"{seen} The audit below gives the likely cause."),
+        Answer(_WHICH, "None", "Fix the leak and run again. It distorts the ranking too."),
+        Answer(_EXPECT, "No forecast", "The leak would inflate any forecast from these returns."),
+    ]
+    return answers, [stitched(subject)]
+
+
+def _honest(subject: Subject) -> tuple[list[Answer], list[Block]]:
+    result = subject.result
+    why = result.reasons[1:]
+    caveats = [note for note in result.notes if note not in (*result.trials.notes, *why)]
+    lists = [Points("Why", why, half=True), Points("Worth knowing", caveats, half=True)]
+    answers = [_real(subject), _which(subject), _expect(subject)]
+    return answers, [*implausible(subject), stitched(subject), *lists]
 
 
 def _real(subject: Subject) -> Answer:
@@ -59,12 +61,8 @@ def _real(subject: Subject) -> Answer:
     answer = {"pass": "It looks real", "inconclusive": "Not shown yet", "fail": "No"}
     tried = f", allowing for all {test.total_trials:,} tried" if test.total_trials > 1 else ""
     detail = f"Luck alone would look this good {chance(test.pvalue)} of the time{tried}."
-    if result.verdict == "inconclusive" and test.pvalue <= SIGNIFICANCE:
-        risky = result.forecast.p_loss > MOST_LOSS_CHANCE
-        doubt = "the risk of a loss from here is too high" if risky else "the pick has no alpha"
-        detail = f"The history beats luck, but {doubt}."
-    if result.verdict == "fail" and test.pvalue <= SIGNIFICANCE:
-        detail = "The history beats luck, but the forecast is for a loss from here."
+    if result.verdict != "pass" and test.pvalue <= SIGNIFICANCE:
+        detail = "The history beats luck, but a pass takes more than that. The reasons are below."
     if result.audit is None:
         detail += " Leaks were not checked."
     return Answer(_REAL, answer[result.verdict], detail)
@@ -72,7 +70,7 @@ def _real(subject: Subject) -> Answer:
 
 def _which(subject: Subject) -> Answer:
     result = subject.result
-    pick = subject.describe(result.forecast.column)
+    pick = result.trials.grid.describe(result.forecast.column)
     if result.verdict == "pass" and subject.single:
         return Answer(_WHICH, "This one", "Any others that were tried should be counted too.")
     if result.verdict == "pass":

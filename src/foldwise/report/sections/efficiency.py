@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from foldwise.engine.diagnostics import WEAK_DENOMINATOR
-from foldwise.report.blocks import Block, Callout, Figures, Section, Table
-from foldwise.report.figures import cell, figure, sentence, share
+from foldwise.report.blocks import Block, Callout, Figure, Figures, Section, Table
+from foldwise.report.figures import cell, figure, share
 from foldwise.report.numbers import chance, decimal, percent
 from foldwise.report.subject import Subject
 from foldwise.robustness.checklist import Checklist
@@ -51,8 +51,10 @@ def efficiency(subject: Subject) -> Section:
 
 def implausible(subject: Subject) -> Iterator[Callout]:
     """A warning if the record is too good to believe, and no leak has been found to explain it."""
-    sharpe = subject.record.diagnostics.oos_sharpe
-    if sharpe is not None and sharpe > _IMPLAUSIBLE_SHARPE and not subject.leaks:
+    found = subject.record.diagnostics
+    sharpe = found.oos_sharpe or 0.0
+    # A short record can be this good by chance alone.
+    if sharpe > _IMPLAUSIBLE_SHARPE and (found.oos_sharpe_low or 0.0) > 0 and not subject.leaks:
         unseen = ""
         if subject.result.audit:
             unseen = " The audit found none in the code, but cannot see how the data were made."
@@ -77,22 +79,13 @@ def _blocks(subject: Subject) -> Iterator[Block]:
     sound = found.denominator_z is not None and found.denominator_z >= WEAK_DENOMINATOR
     check = f"standard errors of in-sample profit: {'enough' if sound else 'too few'} to divide by"
     ratios = [
-        figure(
-            "Efficiency ratio", found, "wfer", note="profit per bar, out of sample over in sample"
-        ),
+        figure("Efficiency ratio", found, "wfer", note="profit per bar, test over train"),
         figure("Raw ratio", found, "wfer_raw", note="of total profits, so window lengths move it"),
-        figure(
-            "Sharpe efficiency", found, "sharpe_efficiency", note="out of sample over in sample"
-        ),
+        figure("Sharpe efficiency", found, "sharpe_efficiency", note="test over train"),
     ]
-    yield Figures(
-        [
-            *(ratios if sound else ()),
-            figure("Denominator check", found, "denominator_z", note=check),
-        ]
-    )
     if not sound:
-        yield Callout("The ratio is withheld.", sentence(found.undefined["wfer"]))
+        ratios = [Figure("Efficiency ratio", "Withheld", found.undefined["wfer"])]
+    yield Figures([*ratios, figure("Denominator check", found, "denominator_z", note=check)])
     yield from [*implausible(subject), *_suspect(subject)][:1]
     if found.wfer is not None and not subject.leaks:
         yield _grades(found.wfer)
@@ -117,7 +110,7 @@ def _grades(ratio: float) -> Table:
         rows,
         "lrrr",
         marked=own,
-        caption="From 8,000 simulated searches whose truth is known, a quarter of them with no edge. They show how little the grades separate, and are no forecast for this strategy.",
+        caption="From 8,000 simulated rolling walk-forwards whose truth is known, a quarter of them with no edge. Above 0.5, a higher ratio was no better. This is no forecast for your strategy.",
         half=True,
     )
 
@@ -128,7 +121,7 @@ def _checklist(checklist: Checklist) -> Table:
             rule.requirement.capitalize(),
             cell(rule.value, share),
             "Met" if rule.passed else "Not met",
-            cell(rule.luck_rate, chance),
+            cell(rule.luck_rate, percent),
         )
         for rule in checklist.rules.itertuples()
     ]

@@ -8,7 +8,6 @@ from foldwise.arrays import Ints
 from foldwise.data.frames import counted
 from foldwise.engine.performance import measure
 from foldwise.report.blocks import Block, Chart, Key, Section, Table
-from foldwise.report.charts import floats
 from foldwise.report.colours import BLUE, GREY, ORANGE, RED
 from foldwise.report.curves import MOST_POINTS, Curve, Curves
 from foldwise.report.figures import growth
@@ -21,25 +20,25 @@ _RECORD = "Out of sample"
 
 def stitched(subject: Subject) -> Chart:
     """The first screen's curve."""
-    record = subject.record
+    title, colour, caption = "Out-of-sample equity", BLUE, _origin(subject)
     if subject.leaks:
-        title, colour = "Out-of-sample equity, inflated by the leak", RED
+        title, colour = f"{title}, inflated by the leak", RED
         caption = "No trader could have earned this."
-    else:
-        title, colour = "Out-of-sample equity", BLUE
-        how = "" if subject.single else ", each traded with a pick made without it"
-        caption = (
-            f"{counted(len(record.folds), 'test window')}{how}. Sharpe ratio "
-            f"{decimal(subject.result.performance.sharpe)}, growth "
-            f"{growth(subject.result.performance.cagr)} a year, worst drawdown "
-            f"{percent(subject.result.performance.max_drawdown)}."
-        )
-        if record.paths is not None:
-            caption += f" This is the median of {record.paths.shape[1]:,} backtest paths."
-        caption += f" {record.scheme.caveat or ''}"
     curve = Curve(Key(_RECORD, colour), subject.account)
     curves = Curves([curve], subject.clock, subject.tested, most_points=MOST_POINTS // 2)
     return curves.growth(title, height=210, caption=caption)
+
+
+def _origin(subject: Subject) -> str:
+    record, found = subject.record, subject.result.performance
+    what = f"The record of {counted(len(record.folds), 'test window')}"
+    if record.paths is not None:
+        what = f"The median of {record.paths.shape[1]:,} backtest paths"
+    how = "" if subject.single else ", each bar traded with a pick made without it"
+    return (
+        f"{what}{how}. Sharpe ratio {decimal(found.sharpe)}, growth {growth(found.cagr)} a year, "
+        f"worst drawdown {percent(found.max_drawdown)}. {record.scheme.caveat or ''}"
+    )
 
 
 def equity(subject: Subject) -> Section:
@@ -57,6 +56,8 @@ def equity(subject: Subject) -> Section:
 def _blocks(subject: Subject) -> Iterator[Block]:
     lines, edges = list(_curves(subject)), _edges(subject)
     captions = []
+    if not subject.single and np.allclose(lines[0].returns[1:], lines[1].returns[1:]):
+        captions.append("The folds picked the best in hindsight, so the two lines coincide.")
     if len(edges) > _MOST_EDGES:
         captions.append("The fold edges are too many to draw.")
         edges = edges[:0]
@@ -73,9 +74,8 @@ def _curves(subject: Subject) -> Iterator[Curve]:
     result, bars = subject.result, subject.tested
     yield Curve(Key(_RECORD, BLUE), subject.account)
     if not subject.single:
-        best = int(np.nanargmax(floats(result.forecast.table["observed"])))
-        key = Key(f"Best in hindsight ({subject.describe(best)})", ORANGE)
-        yield Curve(key, result.trials.column(best)[bars] + subject.cash)
+        key = Key(f"Best in hindsight ({subject.describe(subject.best)})", ORANGE)
+        yield Curve(key, result.trials.column(subject.best)[bars] + subject.cash)
     if result.benchmark is not None:
         yield Curve(Key(subject.benchmark_name, GREY), result.benchmark[bars] + subject.cash)
 

@@ -4,21 +4,18 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from foldwise.arrays import Ints
-from foldwise.data.grid import Axis
 from foldwise.report import charts, plots
-from foldwise.report.blocks import Block, Chart, Figures, Key, Section, Table
-from foldwise.report.charts import field, floats, layer, number
+from foldwise.report.blocks import Block, Callout, Chart, Figures, Key, Section, Table
+from foldwise.report.charts import field, floats, layer
 from foldwise.report.colours import BLUE, FAINT, GREY, RED
 from foldwise.report.figures import cell, figure, share
 from foldwise.report.numbers import between, decimal, percent
+from foldwise.report.picks import pick_paths
 from foldwise.report.subject import Subject
 from foldwise.report.thinning import evenly
 
 _MOST_DRAWN, _MOST_LISTED, _MOST_DOTS = 60, 200, 500
 _MOST_RUNS = 30
-_MOST_PARAMETERS, _MOST_VALUES = 4, 12
-_FOLD_TICKS = {"format": "d", "tickMinStep": 1}
 
 
 def folds(subject: Subject) -> Section:
@@ -92,11 +89,12 @@ def _timeline(subject: Subject) -> Iterator[Chart]:
         end=clock.before(stop),
         span=[clock.span(first, last) for first, last in zip(start, stop - 1, strict=True)],
         sharpe=sharpes[fold, side],
+        profit=floats(subject.record.folds["oos_profit"])[fold],
     )
     conditions = [
         {"test": "datum.window == 'Train'", "value": FAINT},
-        {"test": "datum.sharpe < 0", "value": RED},
-        {"test": "datum.sharpe > 0", "value": BLUE},
+        {"test": "datum.profit < 0", "value": RED},
+        {"test": "datum.profit > 0", "value": BLUE},
     ]
     windows = layer(
         "bar",
@@ -143,45 +141,13 @@ def _by_fold(subject: Subject) -> Chart:
     return Chart("Out-of-sample Sharpe ratio by fold", spec, caption=caption, half=True)
 
 
-def _picks(subject: Subject) -> Iterator[Chart]:
-    if subject.single:
-        return
-    axes = subject.result.trials.grid.varying_axes
-    shown = evenly(len(subject.record.folds), _MOST_DOTS)
-    picks = subject.picks[shown]
-    tracks = [
-        (f"The picks: {charts.clipped(axis.name)}", *_track(axis, picks))
-        for axis in axes[:_MOST_PARAMETERS]
-    ]
-    if not axes:
-        columns, ranks = np.unique(picks, return_inverse=True)
-        tracks = [("The picks", ranks, [subject.describe(column) for column in columns.tolist()])]
-    for title, ranks, labels in tracks:
-        y = charts.named("y", None, len(labels), upward=True, grid=len(labels) <= _MOST_VALUES)
-        spec = charts.chart(
-            layer("line", {"color": BLUE, "strokeWidth": 1.3, "interpolate": "step"}),
-            layer(
-                "point",
-                plots.DOT | {"color": BLUE, "size": 40 if len(shown) <= _MOST_DRAWN else 10},
-                tooltip=charts.tips(x="Fold", name="Pick"),
-            ),
-            height=max(20 * min(len(labels), _MOST_VALUES), 80),
-            zoom="x",
-            encoding={
-                "x": number("x", "Fold", scale={"nice": False, "padding": 10}, **_FOLD_TICKS),
-                "y": y,
-            },
-            params=[charts.names("y", labels)],
-            **charts.data(x=shown + 1, y=ranks, name=[labels[rank] for rank in ranks]),
-        )
-        yield Chart(title, spec, caption=_sampled(subject, len(shown)), half=len(tracks) > 1)
-
-
-def _track(axis: Axis, picks: Ints) -> tuple[Ints, list[str]]:
-    """Each pick's place among some of a parameter's values, which include all that were picked."""
-    ranks = axis.ranks[picks]
-    rows = np.union1d(ranks, evenly(len(axis.values), 100 if axis.ordered else _MOST_VALUES))
-    return np.searchsorted(rows, ranks), [charts.label(axis.values[row]) for row in rows]
+def _picks(subject: Subject) -> Iterator[Block]:
+    picks = subject.picks
+    if (picks != picks[0]).any():
+        shown = evenly(len(picks), _MOST_DOTS)
+        yield from pick_paths(subject, shown, _sampled(subject, len(shown)))
+    elif not subject.single:
+        yield Callout("The pick never moved.", f"Every fold chose {subject.describe(picks[0])}.")
 
 
 def _table(subject: Subject) -> Table:
@@ -191,16 +157,15 @@ def _table(subject: Subject) -> Table:
     columns = {
         "Fold": ("l", [f"{fold + 1:,}" for fold in part.index]),
         "Test window": ("l", [subject.clock.window(fold.test) for fold in every[first:]]),
-        "Pick": ("w", [subject.describe(column) for column in subject.picks[first:].tolist()]),
         "Train Sharpe": ("r", [cell(value) for value in part["is_sharpe"]]),
         "Test Sharpe": ("r", [cell(value) for value in part["oos_sharpe"]]),
         "Test profit": ("r", [percent(value) for value in part["oos_profit"]]),
         "Efficiency": ("r", [cell(value) for value in part["wfer"]]),
     }
-    if subject.single:
-        del columns["Pick"]
     if "trades" in part:
         columns["Trades"] = ("r", [f"{count:,}" for count in part["trades"]])
+    if not subject.single:
+        columns["Pick"] = ("l", [subject.describe(pick) for pick in subject.picks[first:].tolist()])
     over = " over the risk-free rate" if subject.cash else ""
     caption = (
         f"Profit is the sum of the returns{over}. Efficiency is withheld where the train profit "

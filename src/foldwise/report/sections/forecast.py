@@ -14,17 +14,13 @@ _LEADERS = 5
 def forecast(subject: Subject) -> Section | None:
     if subject.leaks:
         return None
-    guide = (
-        "The forecast is what is left of the observed Sharpe ratio once luck is allowed for. Even "
-        "if it is right, one stretch of trading can land far from it."
-    )
-    if subject.single:
-        return Section("forecast", "The forecast", guide, _blocks(subject))
-    guide = (
-        "The forecast is what is left of each observed Sharpe ratio once luck is allowed for. "
-        "Trust a pick among good neighbours more than a lone spike."
-    )
-    return Section("forecast", "The parameter surface and the forecast", guide, _blocks(subject))
+    title, guide = "The forecast", "The forecast allows for the luck in what was observed. "
+    if any(axis.ordered for axis in subject.result.trials.grid.varying_axes):
+        title = "The parameter surface and the forecast"
+        guide += "Trust a pick among good neighbours more than a lone spike."
+    else:
+        guide += "Even if it is right, one stretch of trading can land far from it."
+    return Section("forecast", title, guide, _blocks(subject))
 
 
 def _blocks(subject: Subject) -> Iterator[Block]:

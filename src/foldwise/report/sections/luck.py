@@ -10,7 +10,7 @@ from foldwise.report.blocks import Block, Chart, Key, Points, Section, Table
 from foldwise.report.charts import field, layer, number
 from foldwise.report.colours import BLUE, RED
 from foldwise.report.figures import cell, left_out, pvalue, share
-from foldwise.report.numbers import chance, decimal
+from foldwise.report.numbers import chance, decimal, percent
 from foldwise.report.subject import Subject
 from foldwise.report.thinning import evenly
 from foldwise.validation.result import GIVEN_BENCHMARK
@@ -83,7 +83,7 @@ def _deflation(found: DeflatedSharpe) -> Iterator[Row]:
         )
     if found.psr is not None:
         years = found.min_track_record_years
-        needs = "" if years is None else f" Reaching 95% takes {decimal(years, 1)} years of record."
+        needs = f" Reaching 95% takes {decimal(years, 1)} years." if years and years > 0.1 else ""
         reading = f"The confidence that it beats zero, ignoring the search.{needs}"
         yield "Probabilistic Sharpe Ratio", chance(found.psr), reading
 
@@ -155,7 +155,7 @@ def _splits(pbo: PBO) -> Chart:
         pbo.is_sharpes[shown], pbo.oos_sharpes[shown], "Split", (shown + 1).tolist()
     )
     caption = (
-        f"It loses money in {share(pbo.probability_of_loss)} of the splits. A downward slope is "
+        f"It loses money in {percent(pbo.probability_of_loss)} of the splits. A downward slope is "
         "normal, since the two halves share one history."
     )
     if len(shown) < count:

@@ -11,7 +11,11 @@ from foldwise.report.numbers import percent
 from foldwise.report.subject import Subject
 
 _MOST_VALUES, _MOST_PARAMETERS = 8, 12
-_FILLS = {None: "the next open, or the close where prices have no opens"}
+_FILLS = {
+    "open": "the next bar's open",
+    "close": "the close that gave the signal",
+    None: "the next bar's open, or the close where prices have no opens",
+}
 
 
 def method(subject: Subject) -> Section:
@@ -37,7 +41,8 @@ def _data(subject: Subject) -> Iterator[tuple[str, str]]:
     result, trials = subject.result, subject.result.trials
     if result.provenance.strategy:
         yield "Strategy", result.provenance.strategy
-    yield "History", subject.clock.span(0, trials.n_bars - 1)
+    zone = getattr(trials.index, "tz", None)
+    yield "History", subject.clock.span(0, trials.n_bars - 1) + (f" ({zone})" if zone else "")
     yield "Bars", f"{trials.n_bars:,}, at {trials.periods_per_year:,g} a year"
     yield "Configurations", f"{trials.n_configurations:,}"
     for axis in trials.grid.varying_axes[:_MOST_PARAMETERS]:
@@ -65,7 +70,7 @@ def _design(subject: Subject) -> Iterator[tuple[str, str]]:
     yield "Costs", f"{setting(terms['cost_bps'])} a unit traded"
     yield "Borrow fee", f"{setting(terms['borrow_bps'])} a year on shorts"
     later = f", {counted(terms['delay'], 'bar')} later" if terms["delay"] else ""
-    yield "Fill", f"{_FILLS.get(terms['fill'], terms['fill'])}{later}"
+    yield "Fill", f"{_FILLS[terms['fill']]}{later}"
     if target := terms["target_volatility"]:
         window = counted(terms["volatility_window"], "bar")
         yield (

@@ -55,14 +55,10 @@ def _blocks(subject: Subject, record: CrossValidation) -> Iterator[Block]:
             key = Key(f"Path {path + 1} (Sharpe {decimal(sharpe)})", MIST)
             lines.append(Curve(key, returns + subject.cash))
     bars = np.flatnonzero(record.plan.paths[0] >= 0)
-    caption = (
-        "" if len(shown) == len(ranked) else f"{len(shown)} paths are shown, from worst to best."
-    )
+    keys, caption = [lines[0].key, Key("Other paths", MIST)], ""
     if len(lines) == 1:
-        caption = "The paths coincide."
-    yield Curves(lines, subject.clock, bars, most_points=_MOST_POINTS).growth(
-        "Equity on each path",
-        height=240,
-        caption=caption,
-        keys=[lines[0].key, Key("Other paths", MIST)],
-    )
+        keys, caption = [], "The paths coincide."
+    elif len(shown) < len(ranked):
+        caption = f"{len(shown)} paths are shown, spread from the worst to the best."
+    curves = Curves(lines, subject.clock, bars, most_points=_MOST_POINTS)
+    yield curves.growth("Equity on each path", height=240, caption=caption, keys=keys)

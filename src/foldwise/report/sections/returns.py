@@ -28,9 +28,8 @@ def returns(subject: Subject) -> Section:
 def _blocks(subject: Subject) -> Iterator[Block]:
     found, rate = subject.result.performance, subject.result.provenance.risk_free
     over = f"over a risk-free {percent(rate, 2)}" if rate else "return over volatility"
-    years = (
-        f"{decimal((found.longest_drawdown or 0) / found.periods_per_year, 1)} years below a peak"
-    )
+    spell = (found.longest_drawdown or 0) / found.periods_per_year
+    years = f"{decimal(spell, 1)} years below a peak" if spell >= 0.5 else "below a peak"
     figures = [
         figure("Sharpe", found, "sharpe", note=over),
         figure("Sortino", found, "sortino", note="counts only losses as risk"),

@@ -46,19 +46,16 @@ def leaks(subject: Subject) -> Section | None:
 
 
 def _findings(audit: Audit) -> Iterator[Block]:
-    effort = (
-        f"The strategy was run {counted(audit.runs, 'time')}, on {audit.audited:,} of its "
-        f"{counted(audit.configurations, 'configuration')}."
-    )
     for finding in audit.findings:
-        seen = f" Seen in {len(finding.affected):,} configurations." * (len(finding.affected) > 1)
-        leak = finding.severity == "leak"
-        yield Callout(
-            "Leak." if leak else "Warning.", f"{finding}{seen}", "fail" if leak else "warning"
-        )
+        leak, count = finding.severity == "leak", len(finding.affected)
+        title = ("Leak" if leak else "Warning") + (f" in {count:,} configurations" * (count > 1))
+        yield Callout(f"{title}.", str(finding), "fail" if leak else "warning")
     if not audit.findings:
-        yield Callout("No leak was found.", effort)
-    yield Points("Notes", [effort, *audit.notes] if audit.findings else audit.notes)
+        yield Callout(
+            "No leak was found.",
+            f"No past decision changed in {counted(audit.runs, 'run')} of the strategy.",
+        )
+    yield Points("Notes", audit.notes)
 
 
 def _tenths(value: float | None) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from foldwise.report import plots
-from foldwise.report.blocks import Block, Callout, Chart, Key, Points, Section, Table
+from foldwise.report.blocks import Block, Chart, Key, Points, Section, Table
 from foldwise.report.charts import floats
 from foldwise.report.colours import INK
 from foldwise.report.figures import left_out, share
@@ -18,7 +18,7 @@ from foldwise.robustness.matrix import WindowMatrix
 _NAMES = {
     "window_matrix": "Window matrix",
     "anchored_vs_rolling": "Anchored against rolling",
-    "reoptimisation": "Picking again",
+    "reoptimisation": "Re-optimising",
     "edge_shifts": "Moving the fold edges",
     "staleness": "Older picks",
 }
@@ -42,17 +42,16 @@ def _blocks(subject: Subject, checks: Robustness) -> Iterator[Block]:
         labels = [f"{shift:,}" for shift in shifts.sharpes.index]
         yield Chart(
             _NAMES["edge_shifts"],
-            plots.bars(labels, floats(shifts.sharpes), "Bars later", height=160),
-            caption=f"The same design gives {between(shifts.low, shifts.high)} by timing alone. Switching picks is free here.",
+            plots.bars(labels, floats(shifts.sharpes), "Bars later", height=180),
+            caption=f"The same design gives {between(shifts.low, shifts.high)} by timing alone.",
             half=True,
         )
     if rows := [_row(name, difference) for name, difference in _differences(checks)]:
         header = ("Comparison", "First", "Second", "Difference", "95% interval")
         caption = "Sharpe ratios on the same bars. An interval that spans zero shows no difference."
         yield Table("One design against another", header, rows, "wrrrr", caption=caption)
-    for name in ("anchored_vs_rolling", "reoptimisation", "staleness"):
-        if part := getattr(checks, name):
-            yield Callout(f"{_NAMES[name]}.", part.reading, "quiet")
+    compared = (checks.anchored_vs_rolling, checks.reoptimisation, checks.staleness)
+    yield Points("What the comparisons say", [part.reading for part in compared if part])
     yield Points("Notes", [*left_out(checks.undefined, _NAMES), *subject.unseen(checks.notes)])
 
 
@@ -84,9 +83,9 @@ def _differences(checks: Robustness) -> Iterator[tuple[str, Difference]]:
         yield _NAMES["anchored_vs_rolling"], checks.anchored_vs_rolling.difference
     if again := checks.reoptimisation:
         if again.against_first_pick:
-            yield "Picking again against keeping the first pick", again.against_first_pick
+            yield "Re-optimising against keeping the first pick", again.against_first_pick
         if again.against_whole_grid:
-            yield "Picking again against holding the whole grid", again.against_whole_grid
+            yield "Re-optimising against holding the whole grid", again.against_whole_grid
     if stale := checks.staleness:
         yield f"Fresh picks against picks {stale.sharpes.index[-1]:,} bars older", stale.difference
 
