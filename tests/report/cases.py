@@ -50,9 +50,21 @@ def _markup():
     return fw.validate(table(grid, days(500), np.linspace(0.003, 0, 6)))
 
 
-def _with_cash():
+def cash_inputs():
     returns = table(pd.Index(range(10, 70, 10), name="window"), days(), bump(6, 0.0012), seed=5)
-    return fw.validate(returns, benchmark=table([0], days(), 4e-4, seed=6)[0], risk_free=0.04)
+    return returns, table([0], days(), 4e-4, seed=6)[0]
+
+
+def _with_cash():
+    returns, market = cash_inputs()
+    return fw.validate(returns, benchmark=market, risk_free=0.04)
+
+
+def _idle():
+    """Nothing is traded out of sample, and some columns never trade at all."""
+    returns = table(_GRID, days(400))
+    returns.iloc[100:], returns.iloc[:, :2] = 0.0, 0.0
+    return fw.validate(returns)
 
 
 def _line(index, height, scheme=None, deviation=0.007, **options):
@@ -82,6 +94,7 @@ CASES = {
     "holdout": lambda: _line(days(600), 0.001, fw.Holdout(test=0.3)),
     "short": lambda: _line(days(30), 0.001),
     "cash": _with_cash,
+    "idle": _idle,
     "markup": _markup,
 }
 

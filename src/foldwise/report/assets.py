@@ -43,6 +43,8 @@ def _vega() -> str:
     with suppress(OSError):
         return kept.read_bytes().decode()
     bundle = vl_convert.javascript_bundle()  # type: ignore[call-arg]
-    with suppress(InputError), write_whole(kept) as file:
-        file.write(bundle.encode())
+    with suppress(OSError, InputError):  # An install may be read-only.
+        _CACHE.mkdir(parents=True, exist_ok=True)
+        with write_whole(kept) as file:
+            file.write(bundle.encode())
     return bundle

@@ -121,11 +121,13 @@ def names(name: str, values: Sequence[Any]) -> Spec:
     return {"name": f"{name}_names", "value": [label(value) for value in values]}
 
 
-def rule(channel: str, at: float = 0.0, **style: Any) -> Spec:
-    """A line across the chart, at a value on its ``"x"`` or ``"y"`` axis."""
-    across = {"x": "y", "y": "x"}[channel]
-    encoding = {channel: {"field": "at", "type": "quantitative"}, across: None, "tooltip": None}
-    return layer("rule", {"color": GREY, "strokeWidth": 0.8, **style}, data(at=[at]), **encoding)
+def rule(channel: str, *places: float, **style: Any) -> Spec:
+    """Lines across the chart at ``places`` on its ``"x"`` or ``"y"`` axis. By default, at zero."""
+    across, extent = {"x": ("y", "height"), "y": ("x", "width")}[channel]
+    encoding: Spec = {across: {"value": 0}, f"{across}2": {"value": extent}, "tooltip": None}
+    source = data(at=places or [0])
+    line = {"color": GREY, "strokeWidth": 0.8, **style}
+    return layer("rule", line, source, **encoding, **{channel: field("at")})
 
 
 def tips(**titles: str | tuple[str, str]) -> list[Spec]:

@@ -114,8 +114,8 @@ class Curves:
     def _edges(self) -> list[Spec]:
         if not len(self.edges):
             return []
-        places = charts.data(x=self.clock.before(np.asarray(self.edges)))
-        return [layer("rule", {"color": MIST, "strokeDash": [2, 3]}, places, y=None)]
+        places = self.clock.before(np.asarray(self.edges)).tolist()
+        return [charts.rule("x", *places, color=MIST, strokeWidth=1, strokeDash=[2, 3])]
 
 
 def _line(name: str, key: Key, *, leading: bool) -> Spec:

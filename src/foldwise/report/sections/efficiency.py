@@ -44,7 +44,7 @@ _TRAPS = (
 def efficiency(subject: Subject) -> Section:
     guide = (
         "The ratio is the share of the in-sample profit that survives out of sample. It says less "
-        "about the future than the out-of-sample Sharpe ratio does, so it never decides the verdict."
+        "about the future than the Sharpe ratio does, so it never decides the verdict."
     )
     return Section("efficiency", "The efficiency ratio", guide, _blocks(subject))
 
@@ -69,7 +69,8 @@ def _suspect(subject: Subject) -> Iterator[Callout]:
     if kept is not None and kept > _SUSPECT_EFFICIENCY and subject.result.audit is None:
         text = (
             f"The out-of-sample Sharpe ratio is {decimal(kept)} of the in-sample one, and no audit "
-            f"was run. Above {_SUSPECT_EFFICIENCY} can be honest, but a leak looks the same. {_TRAPS}"
+            f"was run. Above {_SUSPECT_EFFICIENCY} can be honest, but a leak looks the same. "
+            f"{_TRAPS}"
         )
         yield Callout("Look for a leak.", text, "warning")
 
@@ -110,7 +111,9 @@ def _grades(ratio: float) -> Table:
         rows,
         "lrrr",
         marked=own,
-        caption="From 8,000 simulated rolling walk-forwards whose truth is known, a quarter of them with no edge. Above 0.5, a higher ratio was no better. This is no forecast for your strategy.",
+        caption="From 8,000 simulated rolling walk-forwards whose truth is known, a quarter of "
+        "them with no edge. Above 0.5, a higher ratio was no better. "
+        "This is no forecast for your strategy.",
         half=True,
     )
 

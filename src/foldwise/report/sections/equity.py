@@ -57,7 +57,7 @@ def _blocks(subject: Subject) -> Iterator[Block]:
     lines, edges = list(_curves(subject)), _edges(subject)
     captions = []
     if not subject.single and np.allclose(lines[0].returns[1:], lines[1].returns[1:]):
-        captions.append("The folds picked the best in hindsight, so the two lines coincide.")
+        captions.append("The record and the best in hindsight coincide.")
     if len(edges) > _MOST_EDGES:
         captions.append("The fold edges are too many to draw.")
         edges = edges[:0]

@@ -34,8 +34,9 @@ def _blocks(subject: Subject) -> Iterator[Block]:
     yield _figures(subject)
     yield from _timeline(subject)
     if len(subject.record.folds) > 1:
-        yield _scatter(subject)
-        yield _by_fold(subject)
+        if subject.record.folds[["is_sharpe", "oos_sharpe"]].notna().all(axis=1).any():
+            yield _scatter(subject)
+            yield _by_fold(subject)
         yield from _picks(subject)
     yield _table(subject)
 
@@ -70,7 +71,8 @@ def _figures(subject: Subject) -> Figures:
 
 def _timeline(subject: Subject) -> Iterator[Chart]:
     every, clock = subject.record.plan.folds, subject.clock
-    shown = evenly(len(every), _MOST_DRAWN).tolist()
+    # An even sample of thousands of folds would be too thin to see.
+    shown = range(len(every))[-_MOST_DRAWN:]
     if any(len(every[fold].test.runs) > _MOST_RUNS for fold in shown):
         return  # Shuffled windows are not stretches of time.
     sharpes = floats(subject.record.folds[["is_sharpe", "oos_sharpe"]])
@@ -110,7 +112,7 @@ def _timeline(subject: Subject) -> Iterator[Chart]:
         height=min(16 * len(shown) + 10, 300),
         zoom="x",
         encoding={"x": clock.axis(), "y": charts.named("y", "Fold", len(shown))},
-        params=[charts.names("y", [fold + 1 for fold in shown])],
+        params=[charts.names("y", [f"{fold + 1:,}" for fold in shown])],
         **source,
     )
     keys = [
@@ -118,17 +120,19 @@ def _timeline(subject: Subject) -> Iterator[Chart]:
         Key("Test, a profit", BLUE, "box"),
         Key("Test, a loss", RED, "box"),
     ]
-    yield Chart("Timeline", spec, keys=keys, caption=_sampled(subject, len(shown)))
+    caption = f"The last {len(shown)} of {len(every):,} folds." if shown.start else ""
+    yield Chart("Timeline", spec, keys=keys, caption=caption)
 
 
 def _scatter(subject: Subject) -> Chart:
     table = subject.record.folds
     shown = evenly(len(table), _MOST_DOTS)
     train, test = floats(table[["is_sharpe", "oos_sharpe"]])[shown].T
+    reading = "Folds below the dashed line did worse than in training."
     return Chart(
         "In sample against out of sample",
         plots.degradation(train, test, "Fold", (shown + 1).tolist()),
-        caption=f"Folds below the dashed line did worse than in training. {_sampled(subject, len(shown))}",
+        caption=f"{reading} {_sampled(subject, len(shown))}",
         half=True,
     )
 

@@ -57,7 +57,8 @@ def _edge_test(subject: Subject) -> Row:
     return (
         "Test of an edge",
         pvalue(test.pvalue),
-        f"How often luck would look this good if there were no edge{beyond}. A pass needs 0.05 or less.",
+        f"How often luck would look this good if there were no edge{beyond}. "
+        "A pass needs 0.05 or less.",
     )
 
 
@@ -79,7 +80,8 @@ def _deflation(found: DeflatedSharpe) -> Iterator[Row]:
             chance(found.value),
             f"The confidence that the best Sharpe ratio, {decimal(found.sharpe)}, beats the "
             f"{decimal(found.expected_max_sharpe)} to expect from {found.n_trials:,} tries with no "
-            f"edge. The usual bar is 95%. With bars taken as independent it is {chance(found.textbook)}.",
+            f"edge. The usual bar is 95%. "
+            f"With bars taken as independent it is {chance(found.textbook)}.",
         )
     if found.psr is not None:
         years = found.min_track_record_years
@@ -177,7 +179,7 @@ def _haircuts(found: Haircuts) -> Table:
         for row in found.table.itertuples()
     ]
     return Table(
-        f"The best Sharpe ratio, {decimal(found.sharpe)}, after a haircut for {found.n_trials:,} tries",
+        f"The best Sharpe ratio, {decimal(found.sharpe)}, cut for {found.n_trials:,} tries",
         ("Correction", "Two-sided test", "Sharpe left", "Haircut", "Still significant"),
         rows,
         "wrrrr",

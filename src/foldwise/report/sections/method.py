@@ -9,6 +9,7 @@ from foldwise.report.charts import clipped, label
 from foldwise.report.figures import setting
 from foldwise.report.numbers import percent
 from foldwise.report.subject import Subject
+from foldwise.validation.result import GIVEN_BENCHMARK
 
 _MOST_VALUES, _MOST_PARAMETERS = 8, 12
 _FILLS = {
@@ -19,7 +20,7 @@ _FILLS = {
 
 
 def method(subject: Subject) -> Section:
-    guide = "Check this against what you meant: a misread file or a missing cost changes every figure above."
+    guide = "Check this against what you meant: a misread file or a missing cost changes it all."
     return Section("method", "What was read and assumed", guide, _blocks(subject))
 
 
@@ -62,7 +63,10 @@ def _design(subject: Subject) -> Iterator[tuple[str, str]]:
     yield "Out of sample", subject.clock.span(subject.tested[0], subject.tested[-1])
     if not subject.single:
         yield "Folds pick by", record.select
-    yield "Benchmark", subject.benchmark_name if source.benchmark else "none"
+    yield (
+        "Benchmark",
+        "as given" if source.benchmark == GIVEN_BENCHMARK else source.benchmark or "none",
+    )
     yield "Risk-free rate", f"{percent(source.risk_free, 2)} a year" if source.risk_free else "none"
     if not (terms := source.execution):
         yield "Costs", "only those already in the returns"
@@ -75,7 +79,8 @@ def _design(subject: Subject) -> Iterator[tuple[str, str]]:
         window = counted(terms["volatility_window"], "bar")
         yield (
             "Sizing",
-            f"{percent(target)} volatility over {window}, at most {terms['max_leverage']:g} times the capital",
+            f"{percent(target)} volatility over {window}, "
+            f"at most {terms['max_leverage']:g} times the capital",
         )
 
 

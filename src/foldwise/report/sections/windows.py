@@ -68,7 +68,8 @@ def _matrix(matrix: WindowMatrix) -> Chart:
         shading,
         (int(row), int(column)),
     )
-    caption = f"The median is {decimal(matrix.median_sharpe)}, and {share(matrix.share_positive)} are positive."
+    median, positive = decimal(matrix.median_sharpe), share(matrix.share_positive)
+    caption = f"The median is {median}, and {positive} are positive."
     if matrix.luck_rate is not None:
         caption += (
             f" With no edge, the best cell is this good {chance(matrix.luck_rate)} of the time."

@@ -1,0 +1,104 @@
+"""The report in real Chromium."""
+
+import pytest
+
+from foldwise.report import notebook_view, write_report
+from tests.browser import PHONE, chromium, page, watched_page  # noqa: F401
+from tests.report.cases import MARKUP, case
+
+# Each chart's count of visible marks that stand for data, and whether it fills its place.
+SURVEY = """() => [...document.querySelectorAll(".chart")].map((figure) => {
+  const marks = [...figure.querySelectorAll(".role-mark:not(.mark-rule) path")];
+  const sized = (box) => box.width + box.height > 0;
+  const spare = figure.clientWidth - figure.querySelector("svg").getBoundingClientRect().width;
+  return {
+    title: figure.querySelector("h3").textContent,
+    marks: marks.filter((mark) => sized(mark.getBBox())).length,
+    broken: figure.querySelector("svg").outerHTML.includes("NaN"),
+    fits: spare >= -1 && spare < 20,
+  };
+})"""
+
+
+def load(tab, name, folder):
+    write_report(case(name), folder / "report.html")
+    tab.on("console", lambda note: note.type == "warning" and tab.problems.append(note.text))
+    tab.goto((folder / "report.html").as_uri())
+    tab.wait_for_selector("body[data-drawn]", timeout=120_000)
+
+
+def assert_drawn(tab):
+    charts = tab.evaluate(SURVEY)
+    assert len(charts) == int(tab.get_attribute("body", "data-drawn")) > 3
+    assert [c for c in charts if not c["marks"] or c["broken"] or not c["fits"]] == []
+    assert tab.evaluate("document.documentElement.scrollWidth <= innerWidth")
+
+
+def x_labels(chart):
+    return sorted(chart.locator(".role-axis-label").first.locator("text").all_text_contents())
+
+
+@pytest.mark.parametrize("name", ["leak", "named", "scattered", "undated"])
+def test_every_chart_is_drawn_on_a_phone(chromium, tmp_path, name):  # noqa: F811
+    with watched_page(chromium, PHONE) as tab:
+        load(tab, name, tmp_path)
+        assert_drawn(tab)
+
+
+def test_tooltips_zoom_and_print(chromium, tmp_path):  # noqa: F811
+    with watched_page(chromium, timezone_id="Pacific/Honolulu") as tab:
+        load(tab, "pass", tmp_path)
+        assert_drawn(tab)
+        first = tab.locator(".cover .plot").bounding_box()
+        assert first["y"] + first["height"] < tab.viewport_size["height"]
+
+        equity, drawdown = (tab.locator("#equity .chart").nth(n) for n in range(2))
+        equity.locator(".plot").hover(position={"x": 500, "y": 100})
+        date, value = tab.locator("#tooltip b").all_text_contents()[:2]
+        wealth = (1 + case("pass").cross_validation.oos).cumprod()
+        assert float(value) == pytest.approx(wealth[date], rel=1e-3)
+
+        whole = x_labels(equity)
+        equity.get_by_role("button", name="Zoom in").press("Enter")
+        half = x_labels(equity)
+        assert whole != half == x_labels(drawdown)
+        equity.locator(".plot").drag_to(
+            equity.locator(".plot"),
+            source_position={"x": 700, "y": 100},
+            target_position={"x": 300, "y": 100},
+        )
+        assert x_labels(equity)[-1] > half[-1]
+        equity.get_by_role("button", name="Reset zoom").click()
+        assert x_labels(equity) == whole
+
+        assert tab.pdf(format="A4").startswith(b"%PDF")
+        assert_drawn(tab)
+
+
+def test_users_text_stays_text_in_charts_and_tooltips(page, tmp_path):  # noqa: F811
+    load(page, "markup", tmp_path)
+    assert_drawn(page)
+    surface = page.locator("#forecast .chart").first
+    assert {"__proto__", "<b>bold</b>"} <= set(surface.locator("svg text").all_text_contents())
+    surface.locator(".mark-rect path").first.hover(position={"x": 8, "y": 8})
+    assert MARKUP in page.locator("#tooltip span").all_text_contents()
+    assert MARKUP in page.locator("#tooltip b").all_text_contents()
+    assert page.locator("img").count() == 0
+
+
+def test_the_notebook_view_draws_and_its_policy_lets_no_other_script_run(page):  # noqa: F811
+    page.set_content(notebook_view(case("single")))
+    frame = page.frames[1]
+    frame.wait_for_selector("body[data-drawn]", timeout=120_000)
+    assert_drawn(frame)
+    frame.get_by_role("link", name="Luck").click()
+    assert abs(frame.evaluate("document.getElementById('luck').getBoundingClientRect().top")) < 2
+
+    with page.expect_console_message() as refusal:
+        frame.evaluate(
+            "document.body.append(Object.assign(document.createElement('script'),"
+            " {textContent: 'window.ran = true'}))"
+        )
+    assert "Content Security Policy" in refusal.value.text
+    assert frame.evaluate("window.ran") is None
+    page.problems.remove(f"console error: {refusal.value.text}")
