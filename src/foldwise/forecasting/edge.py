@@ -11,6 +11,7 @@ from foldwise.engine.moments import Moments
 from foldwise.errors import InputError, check_count
 from foldwise.forecasting.luck import pvalue_of
 from foldwise.forecasting.outlook import Fit
+from foldwise.overfit.deflation import trials_counted
 from foldwise.results import Result
 
 REPS = 1000
@@ -36,7 +37,7 @@ def edge_test(
     trials: Any,
     *,
     benchmark: Any = None,
-    total_trials: int | None = None,
+    n_trials: int | None = None,
     reps: int = REPS,
     periods_per_year: float | None = None,
     rng: Seed = DEFAULT_SEED,
@@ -44,7 +45,8 @@ def edge_test(
     """Test that no configuration has a positive Sharpe ratio, allowing for all that were tried.
 
     With a ``benchmark``'s returns, each column is first hedged by its beta, so that market exposure
-    is no edge. ``total_trials`` counts every configuration ever tried, this table's included.
+    is no edge. ``n_trials`` counts every configuration ever tried, this table's included. By
+    default it is what the sweep's ledger holds, or else the table's own number.
 
     >>> noise = np.random.default_rng(1).normal(0, 0.01, (1000, 9))
     >>> edge_test(noise, periods_per_year=252).pvalue > 0.05
@@ -54,7 +56,7 @@ def edge_test(
     """
     table = as_trials(trials, periods_per_year=periods_per_year)
     market = None if benchmark is None else market_returns(benchmark, table)
-    return tested(Fit.of(table, "1y", rng, market), total_trials, reps, rng)
+    return tested(Fit.of(table, "1y", rng, market), n_trials, reps, rng)
 
 
 def market_returns(benchmark: Any, trials: Trials) -> Floats:
@@ -68,13 +70,11 @@ def market_returns(benchmark: Any, trials: Trials) -> Floats:
     return market
 
 
-def tested(fit: Fit, total_trials: int | None, reps: int, rng: Seed) -> EdgeTest:
+def tested(fit: Fit, n_trials: int | None, reps: int, rng: Seed) -> EdgeTest:
     """The test of a table that is already screened."""
     reps = check_count("reps", reps, least=99, most=_MOST_REPS)
     trials, distinct = fit.trials, len(fit.screened.distinct)
-    total = trials.n_configurations
-    if total_trials is not None:
-        total = max(check_count("total_trials", total_trials, least=0), total)
+    total = max(trials_counted(trials, n_trials), trials.n_configurations)
     own = pvalue_of(fit, reps, np.random.default_rng(rng)) if distinct else 1.0
     # Hedging flattens columns that only hold the market, and calling those flat would mislead.
     set_aside = fit.screened.notes if fit.market is None else fit.screened.cash_note

@@ -32,7 +32,7 @@ class History:
 
     @classmethod
     def of(cls, trials: Trials, columns: Ints, market: Floats | None = None) -> "History":
-        """The history of ascending columns that vary, net of their beta to ``market`` if that is given."""
+        """The history of ascending columns that vary, net of their beta to any ``market``."""
         n_bars, years = trials.n_bars, trials.n_bars / trials.periods_per_year
         bars = _even_edges(n_bars, min(n_bars, _MOST_ROWS))
         chunks = column_chunks(n_bars, len(columns), cells=20_000_000)

@@ -88,7 +88,8 @@ def telling_axes(grid: Grid) -> list[Axis]:
 
 def places(axis: Axis) -> Floats:
     """Each column's coordinate. Ordered values share the unit interval equally."""
-    return axis.ranks * (1 / len(axis.values) if axis.ordered else _CATEGORY_DISTANCE)
+    step = 1 / len(axis.values) if axis.ordered else _CATEGORY_DISTANCE
+    return axis.ranks.astype(np.float64) * step
 
 
 def _squared_distances(axis: Axis) -> Floats:

@@ -61,13 +61,15 @@ class Model:
             ]
         if (alike := Bumps.on_likeness(history)) is not None:
             found.append((prior.PEAK_ON_LIKENESS, peaks.roaming(history, alike, self.horizon)))
+        # If one column is the best that can be done, the others earn in step with their
+        # correlation to it, as in the capital asset pricing model.
+        best = peaks.in_place(history, correlation, self.horizon)
         return [
             *found,
             (prior.SURFACE_ON_LIKENESS, surfaces.on_likeness(history, clock)),
-            # If one column is the best that can be done, the others earn in step with their
-            # correlation to it, as in the capital asset pricing model.
-            (prior.BEST_COLUMN * (correlation**2).mean(), peaks.lasting(history, correlation)),
-            (prior.LONE_COLUMN, peaks.lasting(history, np.eye(history.n_columns))),
+            (prior.CHANGING_LEVEL, surfaces.of_the_level(history, clock)),
+            (prior.BEST_COLUMN * (correlation**2).mean(), best),
+            (prior.LONE_COLUMN, peaks.in_place(history, np.eye(history.n_columns), self.horizon)),
         ]
 
     def _no_edge(self) -> Mixture:

@@ -8,6 +8,8 @@ from scipy import fft
 from foldwise.arrays import Floats, Ints
 
 _MOST_LAGS = 250
+_LONGEST_MEMORY = 15
+"""Over one less the first autocorrelation, in lags. What lasts longer is a changing mean."""
 _SMALLEST_VARIANCE = 0.005
 """No mix of columns is trusted to be quieter than this share of one column's variance."""
 _BARS_PER_DIRECTION = 5
@@ -77,8 +79,10 @@ def _summed_while_clear(correlations: Floats, clear: float, n_rows: int) -> tupl
 
     They run half as far again as the last lag that is clear of the noise.
     """
-    rows, most = np.arange(len(correlations)), correlations.shape[1]
-    last = np.cumprod(correlations > clear, axis=1).sum(axis=1)
+    rows = np.arange(len(correlations))
+    memory = _LONGEST_MEMORY / (1 - correlations[:, 0]).clip(min=1e-3)
+    most = np.minimum(memory, correlations.shape[1]).astype(np.int64)
+    last = np.minimum(np.cumprod(correlations > clear, axis=1).sum(axis=1), most)
     sums = np.cumsum(np.column_stack([np.ones(len(rows)), 2 * correlations]), axis=1)
     reach = np.minimum(last + (last + 1) // 2, most)
     # Removing the mean biases every lag downwards.

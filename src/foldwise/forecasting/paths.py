@@ -31,8 +31,8 @@ class Paths:
     def roaming(cls, apart: Floats, times: Floats, *, fading: bool = True) -> "Paths":
         """For each centre: staying, fading, and the jumps and drifts that have now reached it."""
         places = normalised(-apart.mean(axis=1) / (2 * prior.OFF_CENTRE**2))
-        gone = np.array([np.inf, *prior.FADED_BY] if fading else [np.inf])
-        still = np.tile(np.arange(len(apart)), len(gone))
+        lives, life_chances = (part[: None if fading else 1] for part in lifetimes(times))
+        still = np.tile(np.arange(len(apart)), len(lives))
         jumps, drifts = _starts(apart, _JUMPS), _starts(apart, _DRIFTS)
         centres = np.concatenate(
             [
@@ -42,15 +42,22 @@ class Paths:
             ]
         )
         strengths = np.ones(centres.shape)
-        strengths[: len(still)] = np.repeat((1 - times / gone[:, None]).clip(0), len(apart), axis=0)
+        strengths[: len(still)] = np.repeat(lives, len(apart), axis=0)
         chances = [
-            prior.STAYS,
-            *[prior.FADES / len(prior.FADED_BY)] * (len(gone) - 1),
+            *life_chances,
             *[prior.JUMPS / _JUMPS] * _JUMPS,
             *[prior.DRIFTS / _DRIFTS] * _DRIFTS,
         ]
         moving = np.arange(len(centres)) >= len(apart)
         return cls(centres, strengths, np.outer(chances, places).ravel(), moving)
+
+
+def lifetimes(times: Floats) -> tuple[Floats, Floats]:
+    """A peak's strength at each time if it stays (first row), fades or ends, and their chances."""
+    faded = (1 - times / np.array(prior.FADED_BY)[:, None]).clip(min=0)
+    dying = np.concatenate([faded, times < np.array(prior.ENDED_AT)[:, None]])
+    chances = np.append(prior.STAYS, np.full(len(dying), prior.FADES / len(dying)))
+    return np.vstack([np.ones(len(times)), dying]), chances
 
 
 def _starts(apart: Floats, count: int) -> Ints:

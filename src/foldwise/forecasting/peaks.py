@@ -15,13 +15,12 @@ from foldwise.forecasting.floor import Floor
 from foldwise.forecasting.history import History
 from foldwise.forecasting.layout import Bumps
 from foldwise.forecasting.mixture import Mixture
-from foldwise.forecasting.paths import Paths
+from foldwise.forecasting.paths import Paths, lifetimes
 
 
 def roaming(history: History, bumps: Bumps, horizon: float) -> Mixture:
     """One of the bumps, which stays, fades, jumps or drifts."""
-    moments = np.append(history.times, 1 + horizon / (2 * history.years))
-    paths = Paths.roaming(bumps.apart, moments)
+    paths = Paths.roaming(bumps.apart, _moments(history, horizon))
     centres, strengths = paths.centres[:, :-1], paths.strengths[:, :-1]
     exposure, blocks = strengths * history.lengths, np.arange(len(history.lengths))
 
@@ -49,19 +48,29 @@ def roaming(history: History, bumps: Bumps, horizon: float) -> Mixture:
     return fit.mixture(kinds, spread)
 
 
-def lasting(history: History, heights: Floats) -> Mixture:
-    """One of the rows of ``heights``, for good."""
-    whitened = history.noise.whiten(heights)[None]
+def in_place(history: History, heights: Floats, horizon: float) -> Mixture:
+    """One of the rows of ``heights``, which stays or fades."""
+    lives, chances = lifetimes(_moments(history, horizon))
+    past, whitened = lives[:, :-1], history.noise.whiten(heights)
     fit = _Fit.of(
         history,
-        seen=whitened @ history.whitened.sum(axis=0),
-        size=(whitened**2).sum(axis=2) * history.years,
-        overlap=whitened @ history.level * history.years,
-        chances=np.full((1, len(heights)), 1 / len(heights)),
+        seen=(past @ history.whitened @ whitened.T).reshape(1, -1),
+        size=np.outer(past**2 @ history.lengths, (whitened**2).sum(axis=1)).reshape(1, -1),
+        overlap=np.outer(past @ history.lengths, whitened @ history.level).reshape(1, -1),
+        chances=np.repeat(chances / chances.sum() / len(heights), len(heights)),
     )
-    return fit.mixture(
-        np.ones((len(heights), 1)), lambda amounts, power: amounts[..., None, :] @ heights**power
-    )
+    kinds = np.eye(2)[np.minimum(np.arange(len(lives)), 1)]
+
+    def spread(amounts: Floats, power: int) -> Floats:
+        by_life = amounts.reshape(*amounts.shape[:3], len(lives), -1)
+        return kinds.T * lives[:, -1] ** power @ by_life @ heights**power
+
+    return fit.mixture(np.repeat(kinds, len(heights), axis=0), spread)
+
+
+def _moments(history: History, horizon: float) -> Floats:
+    """The middle of each block, and then of the horizon."""
+    return np.append(history.times, 1 + horizon / (2 * history.years))
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,4 +125,4 @@ class _Fit:
         means = self.floor.mean[..., None] + rise
         variances = 1 / self.floor.precision[..., None] + (square - rise**2).clip(min=0)
         evidence = self.scale + np.log(totals[..., 0])
-        return Mixture.flattened(evidence, np.arange(kinds.shape[1]) > 0, means, variances)
+        return Mixture.flattened(evidence, np.array([False, True]), means, variances)

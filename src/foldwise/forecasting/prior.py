@@ -14,6 +14,7 @@ SURFACE_ON_PARAMETERS = 0.05
 BEST_COLUMN = 0.35
 """Times the mean squared correlation: the more alike the columns, the more they are one bet."""
 LONE_COLUMN = 0.05
+CHANGING_LEVEL = 0.02
 PEAK_ON_LIKENESS = 0.04
 SURFACE_ON_LIKENESS = 0.1
 
@@ -34,14 +35,18 @@ OFF_CENTRE = 0.3
 """The deviation of a peak's place from the middle of the grid."""
 MOVE = 0.3
 """The deviation of the distance that a peak moves."""
-STAYS, FADES, JUMPS, DRIFTS = 0.33, 0.1, 0.3, 0.27
-FADED_BY = (0.6, 1.0, 1.6)
-"""When a fading peak is gone."""
+STAYS, FADES, JUMPS, DRIFTS = 0.35, 0.09, 0.29, 0.27
+FADED_BY = (0.7, 1.0, 1.6)
+ENDED_AT = (0.4, 0.6, 0.8)
+"""When a peak is gone, by fading steadily or all at once."""
 
 SCALES = {0.2: 0.27, 0.45: 0.45, 1.0: 0.2, 2.2: 0.06, 6.0: 0.02}
 """The deviation of a surface around the floor, with its chance."""
-MEMORIES = ((1.0, 1.0, 0.2), (0.5, 0.15, 0.2), (0.0, 0.5, 0.6))
-"""How a surface changes (the share that lasts, the time in which the rest decays, chance)."""
+MEMORIES = ((1.0, 1.0, 0.15), (0.35, 0.02, 0.3), (0.0, 0.5, 0.55))
+"""How a surface changes (the share that lasts, the time in which the rest decays, chance).
+
+It is fixed, or has good and bad spells around a fixed mean, or wanders.
+"""
 
 MISFIT = (0.02, 0.05)
 """No model is exact, so each forecast also errs by this much, and by this share of itself."""

@@ -15,6 +15,7 @@ FEWEST_BARS = 10
 
 # A bill rate: it hardly ever loses, earns no more than money can, and barely varies.
 _CASH_LOSSES = 0.1
+_CASH_PAYDAYS = 0.2
 _CASH_YIELD = 0.25
 _CASH_VOLATILITY = 0.02
 
@@ -74,6 +75,11 @@ def screen(trials: Trials, market: Floats | None = None) -> Screen:
     return Screen(sharpe, recent, cash == 1, original)
 
 
+def cash_like(values: Floats, periods_per_year: float) -> Bools:
+    """Whether each column behaves as a bill rate does, whose huge Sharpe ratio is no edge."""
+    return _cash_like(values, Moments.of(values), periods_per_year)
+
+
 def net_of_beta(values: Floats, market: Floats | None) -> Floats:
     """Each column less its beta times ``market``, whose mean is then its alpha."""
     if market is None:
@@ -99,7 +105,7 @@ class _Summariser:
         n_bars, root = len(values), np.sqrt(self.periods_per_year)
         halves = Windows.between(np.array([0, n_bars - n_bars // 3, n_bars]))
         parts = halves.moments(values)
-        cash = self._cash_like(values, parts.pooled(0))
+        cash = _cash_like(values, parts.pooled(0), self.periods_per_year)
         if self.market is not None:
             values = net_of_beta(values, self.market)
             parts = halves.moments(values)
@@ -111,14 +117,17 @@ class _Summariser:
         return np.vstack([whole.sharpe * root, recent * root, cash, probes @ values / deviation])
 
     def _cash_like(self, values: Floats, whole: Moments) -> Bools:
-        annual = whole.mean * self.periods_per_year
-        volatility = whole.deviation * np.sqrt(self.periods_per_year)
-        cash = (annual > 0) & (annual <= _CASH_YIELD) & (volatility <= _CASH_VOLATILITY)
-        calm = values[:, cash]
-        gains, losses = calm.clip(min=0).sum(axis=0), -calm.clip(max=0).sum(axis=0)
-        # A strategy that won its few trades does not earn on most bars, as cash does.
-        cash[cash] = (losses <= _CASH_LOSSES * gains) & ((calm > 0).mean(axis=0) >= 0.2)
-        return cash
+        return _cash_like(values, whole, self.periods_per_year)
+
+
+def _cash_like(values: Floats, whole: Moments, periods_per_year: float) -> Bools:
+    annual, volatility = whole.mean * periods_per_year, whole.deviation * np.sqrt(periods_per_year)
+    cash = (annual > 0) & (annual <= _CASH_YIELD) & (volatility <= _CASH_VOLATILITY)
+    calm = values[:, cash]
+    gains, losses = calm.clip(min=0).sum(axis=0), -calm.clip(max=0).sum(axis=0)
+    # A strategy that won its few trades does not earn on many bars, as cash does.
+    cash[cash] = (losses <= _CASH_LOSSES * gains) & ((calm > 0).mean(axis=0) >= _CASH_PAYDAYS)
+    return cash
 
 
 def _originals(prints: Floats, columns: Ints, grid: Grid) -> Ints:

@@ -99,6 +99,14 @@ def on_likeness(history: History, clock: Clock) -> Mixture:
     return _fitted(history, basis, clock)
 
 
+def of_the_level(history: History, clock: Clock) -> Mixture:
+    """Flat surfaces: all columns rise and fall together."""
+    size = np.full((1, 1), history.level @ history.level)
+    seen = (history.whitened @ history.level)[None, None]
+    basis = _Basis(np.ones((1, 1, history.n_columns)), size, seen, size, chances=np.ones(1))
+    return _fitted(history, basis, clock)
+
+
 def _fitted(history: History, basis: _Basis, clock: Clock) -> Mixture:
     """Arrays run by scale (s), kernel across columns (k) and across time (t), pattern and mode."""
     prior_variance = np.array(list(prior.SCALES))[:, None, None, None] ** 2
@@ -126,7 +134,7 @@ def _fitted(history: History, basis: _Basis, clock: Clock) -> Mixture:
     fit = (explained(seen, seen) - np.log(total).sum(axis=(3, 4))) / 2
     return Mixture.flattened(
         evidence=floor.evidence + fit + np.log(chances),
-        moving=lasting < 1,
+        moving=lasting == 0,
         means=projected(seen) + floor.mean[..., None] * exposed,
         variances=doubt + exposed**2 / floor.precision[..., None],
     )

@@ -28,7 +28,7 @@ _SHUFFLED_BARS = 10 * BARS_A_YEAR
 
 
 def real_prices() -> dict[str, list[pd.Series]] | None:
-    """Daily closes by kind of market, the S&P 500 first among the indices. None if not installed."""
+    """Daily closes by kind of market, the S&P 500 first among the indices. None if absent."""
     if not (find_spec("skfolio") and find_spec("arch")):
         return None
     datasets = import_module("skfolio.datasets")
