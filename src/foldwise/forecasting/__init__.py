@@ -1,8 +1,8 @@
 """The Sharpe ratio forecast, the test of an edge, and the verdict that joins them."""
 
 from foldwise.forecasting.edge import EdgeTest, edge_test
+from foldwise.forecasting.judgement import Judgement, judge
 from foldwise.forecasting.outlook import Forecast, forecast
 from foldwise.forecasting.rule import ForecastRule
-from foldwise.forecasting.verdict import Judgement, judge
 
 __all__ = ["EdgeTest", "Forecast", "ForecastRule", "Judgement", "edge_test", "forecast", "judge"]

@@ -7,7 +7,7 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from foldwise.forecasting import judge
-from foldwise.forecasting.case import SIGNIFICANCE
+from foldwise.forecasting.verdict import SIGNIFICANCE
 from foldwise.jobs import Workers
 from foldwise.study.experiments import main_runs
 from foldwise.study.statistics import auc, mean, spearman

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from foldwise.forecasting.case import SIGNIFICANCE
+from foldwise.forecasting.verdict import SIGNIFICANCE
 
 _TWO_ERRORS = 2
 
