@@ -1,14 +1,14 @@
 """What the server refuses, and what it lets go of."""
 
-import gc
 import gzip
 import io
-import weakref
 
 import pandas as pd
 import pytest
 
-from foldwise.web import job
+import foldwise as fw
+from foldwise import report, sample
+from foldwise.web.downloads import Downloads
 from tests.web.serving import messy_prices, returns_csv, serving
 
 PERCENT = {"kind": "percent"}
@@ -130,6 +130,14 @@ def test_the_size_of_a_table_is_limited():
         assert "11 configurations" in tool.errors(wide, PERCENT)["columns"]
 
 
+def test_the_length_of_the_record_is_limited():
+    with serving(bars=299, tested_bars=1_000) as tool:
+        file, shorter = tool.upload(returns_csv(n_bars=300)), {**PERCENT, "start": "2015-01-02"}
+        assert "300 bars" in tool.errors(file, PERCENT)["start"]
+        assert tool.errors(file, shorter) == {}
+        assert "1,495 tested bars" in tool.errors(file, {**shorter, "scheme": "cpcv"})["groups"]
+
+
 def test_a_run_is_stopped_at_the_time_limit(hold):
     with serving(seconds=0.2) as tool:
         status = tool.wait(tool.start(tool.upload(returns_csv()), PERCENT))
@@ -148,17 +156,15 @@ def test_the_upload_used_longest_ago_is_dropped(limits):
     assert "Add it again" in answers[1].json()["message"]
 
 
-def test_old_runs_are_dropped_and_none_keeps_its_table(monkeypatch):
-    tables, validate = [], job.validate
-
-    def noting(trials, *args, **options):
-        tables.append(weakref.ref(trials))
-        return validate(trials, *args, **options)
-
-    monkeypatch.setattr(job, "validate", noting)
+def test_old_runs_are_dropped():
     with serving(kept_bytes=100_000) as tool:
         file = tool.upload(returns_csv("a"))
         runs = [tool.finish(file, PERCENT) for _ in range(2)]
         assert [tool.get(f"/runs/{run}/report.html").status_code for run in runs] == [404, 200]
-        gc.collect()
-        assert tables[0]() is None
+
+
+def test_a_finished_run_does_not_keep_its_table(monkeypatch):
+    monkeypatch.setattr(report, "render", lambda result: "")
+    grid = {"fast": range(1, 11), "slow": range(20, 60)}
+    trials = fw.sweep(sample.prices(), fw.strategies.ma_cross, grid)
+    assert Downloads.of(fw.validate(trials)).n_bytes < trials.values.nbytes / 5

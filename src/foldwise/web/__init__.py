@@ -3,7 +3,7 @@
 - ``server`` listens, ``guards`` turns strangers away, and ``app`` routes the rest.
 - ``fields`` declares the page's form, and ``form`` reads what was typed. ``job`` and ``tables``
   check it, and make the same calls as the command line.
-- ``uploads`` and ``runs`` hold the state, each on a ``shelf`` and within the ``limits``.
+- ``uploads``, and ``runs`` with their ``downloads``, are kept on a ``shelf`` within the ``limits``.
 - ``views`` and ``pictures`` fill the templates. The page's script computes nothing.
 """
 

@@ -10,17 +10,18 @@ from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
-from starlette.responses import HTMLResponse, JSONResponse, Response
+from starlette.responses import HTMLResponse, JSONResponse, Response, StreamingResponse
 from starlette.routing import Route
 from starlette.types import ASGIApp
 
 from foldwise.report import assets
 from foldwise.web import views
+from foldwise.web.downloads import FILES
 from foldwise.web.form import Form, Refusal
 from foldwise.web.guards import OwnPageOnly, body_within
 from foldwise.web.job import Job
 from foldwise.web.limits import Limits
-from foldwise.web.runs import MEDIA_TYPES, Run, Worker
+from foldwise.web.runs import Run, Worker
 from foldwise.web.shelf import Shelf
 from foldwise.web.uploads import SAMPLE_NAME, Reader, Upload
 
@@ -64,7 +65,7 @@ class _Tool:
         return HTMLResponse(views.page(self._limits))
 
     def sample_file(self, request: Request) -> Response:
-        return _attachment(Upload.sample().data, SAMPLE_NAME, "text/csv")
+        return Response(Upload.sample().data, headers=_saved_as(SAMPLE_NAME), media_type="text/csv")
 
     def take_sample(self, request: Request) -> Response:
         return JSONResponse({**self._keep(Upload.sample()), "settings": views.sample_settings()})
@@ -95,17 +96,15 @@ class _Tool:
 
     async def download(self, request: Request) -> Response:
         run, name = self._runs.get(request.path_params["run"]), request.path_params["download"]
-        if name not in run.downloads:
+        if run.downloads is None or name not in FILES:
             raise HTTPException(404, "The run has no such download.")
-        response = _attachment(run.downloads[name], f"foldwise-{name}", MEDIA_TYPES[name])
+        media_type, write = FILES[name]
+        headers = {} if "inline" in request.query_params else _saved_as(f"foldwise-{name}")
         # The sandbox keeps the report's scripts from the tool, even in a tab of its own.
-        policy = (
+        headers["Content-Security-Policy"] = (
             f"{assets.content_security_policy()}; frame-ancestors 'self'; sandbox allow-scripts"
         )
-        response.headers["Content-Security-Policy"] = policy
-        if "inline" in request.query_params:
-            del response.headers["Content-Disposition"]
-        return response
+        return StreamingResponse(write(run.downloads), headers=headers, media_type=media_type)
 
     def _keep(self, upload: Upload) -> dict[str, Any]:
         return {"file": self._uploads.put(upload), "name": upload.name}
@@ -143,9 +142,8 @@ def _form(body: bytes) -> Form:
     return Form(dict(parse_qsl(body.decode(errors="replace"), keep_blank_values=True)))
 
 
-def _attachment(content: bytes, name: str, media_type: str) -> Response:
-    headers = {"Content-Disposition": f'attachment; filename="{name}"'}
-    return Response(content, headers=headers, media_type=media_type)
+def _saved_as(name: str) -> dict[str, str]:
+    return {"Content-Disposition": f'attachment; filename="{name}"'}
 
 
 def _static_routes() -> list[Route]:

@@ -26,11 +26,14 @@ from foldwise.web.tables import Table, table_of
 class Job:
     """A run that has passed every check which takes no work."""
 
+    name: str
+    """The file's."""
     table: Table
     plan: Plan
     options: Mapping[str, Any]
     """Keywords of ``validate``."""
-    command: str
+    flags: Mapping[str, Any]
+    """The same job, as options of the command line."""
 
     @classmethod
     def of(cls, form: Form, name: str, found: Inspection, limits: Limits) -> "Job":
@@ -44,21 +47,22 @@ class Job:
             scheme = scheme_from(kind, windows)
         table = table_of(form, found, limits)  # Settles the form, so there is a scheme.
         with form.checking(*suspects):
-            plan = _plan(scheme, table.timeline, limits.folds)
+            plan = _plan(scheme, table.timeline, limits)
         with form.checking("n_trials"):
             least = table.n_configurations
             check_count("n_trials", options.get("n_trials", least), least=least)
         form.settle()
         flags = {**form.values(fields.READING), **table.flags, "scheme": kind, **windows, **options}
         options["rng"] = options.pop("seed", DEFAULT_SEED)
-        return cls(table, plan, options, _command(name, flags))
+        return cls(name, table, plan, options, flags)
 
     def run(self) -> Validation:
         """Sweep if there is a strategy, and validate."""
         with blaming(RUN, "select", *(field.name for field in fields.JUDGING + fields.WINDOWS)):
             trials, benchmark = self.table.make()
             result = validate(trials, self.plan.scheme, benchmark=benchmark, **self.options)
-        return replace(result, provenance=replace(result.provenance, command=self.command))
+        provenance = replace(result.provenance, command=_command(self.name, self.flags))
+        return replace(result, provenance=provenance)
 
 
 def _judging(form: Form) -> dict[str, Any]:
@@ -72,8 +76,8 @@ def _judging(form: Form) -> dict[str, Any]:
     return options
 
 
-def _plan(scheme: Scheme, timeline: Timeline, most: int) -> Plan:
-    fix = "Use fewer"
+def _plan(scheme: Scheme, timeline: Timeline, limits: Limits) -> Plan:
+    most, fix = limits.folds, "Use fewer folds"
     if isinstance(scheme, WalkForward):
         fix = f"Make {'step' if scheme.step else 'test'}= longer"
     # Cutting a million folds only to count them would take minutes.
@@ -81,6 +85,8 @@ def _plan(scheme: Scheme, timeline: Timeline, most: int) -> Plan:
         check_limit(rough, most, "folds or so", fix)
     plan = Plan.of(scheme, timeline)
     check_limit(len(plan.folds), most, "folds", fix)
+    tested = sum(len(fold.test) for fold in plan.folds)
+    check_limit(tested, limits.tested_bars, "tested bars", fix)
     return plan
 
 

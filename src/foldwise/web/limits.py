@@ -12,9 +12,13 @@ class Limits:
     upload_bytes: int = 200_000_000
     form_bytes: int = 50_000
     configurations: int = 10_000
+    bars: int = 600_000
+    """A year of minutes. The JSON takes about 200 bytes a bar."""
     cells: int = 50_000_000
     """Bars times configurations, times assets where there are several."""
     folds: int = 500
+    tested_bars: int = 3_000_000
+    """Over all folds. Only CPCV tests a bar more than once."""
     seconds: float = 600
     """A run that takes longer is stopped."""
     kept: int = 8

@@ -1,6 +1,5 @@
 """Run jobs one at a time, off the server's thread, and keep only their downloads."""
 
-import json
 import threading
 import time
 import traceback
@@ -9,19 +8,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from foldwise import progress, report
-from foldwise.data.files import csv_bytes
-from foldwise.validation import Validation
+from foldwise import progress
+from foldwise.web.downloads import Downloads
 from foldwise.web.form import RUN, Form, Refusal
 from foldwise.web.job import Job
 from foldwise.web.limits import Limits
 from foldwise.web.uploads import Reader, Upload
-
-MEDIA_TYPES = {
-    "report.html": "text/html",
-    "result.json": "application/json",
-    "returns.csv": "text/csv",
-}
 
 
 class _Stopped(BaseException):
@@ -31,7 +23,7 @@ class _Stopped(BaseException):
 @dataclass(frozen=True)
 class _Outcome:
     status: Mapping[str, Any]
-    downloads: Mapping[str, bytes]
+    downloads: Downloads | None
 
 
 class Run:
@@ -44,13 +36,13 @@ class Run:
         self._lock = threading.Lock()
 
     @property
-    def downloads(self) -> Mapping[str, bytes]:
-        """The files of ``MEDIA_TYPES``, once the run is done."""
-        return self._outcome.downloads if self._outcome else {}
+    def downloads(self) -> Downloads | None:
+        """Its files, once it is done."""
+        return self._outcome.downloads if self._outcome else None
 
     @property
     def n_bytes(self) -> int:
-        return sum(map(len, self.downloads.values()))
+        return self.downloads.n_bytes if self.downloads else 0
 
     def status(self) -> Mapping[str, Any]:
         """Its ``state`` (running, done, cancelled or failed), and what goes with that."""
@@ -66,7 +58,7 @@ class Run:
 
     def cancel(self, message: str = "Cancelled.") -> None:
         """End the run now. Its thread stops at the next report of progress."""
-        self._end("cancelled", {}, message=message)
+        self._end("cancelled", message=message)
 
     def work(self, job: Job, turn: threading.Lock) -> None:
         """Wait for ``turn``, which a cancelled run may still hold, and do the job."""
@@ -77,13 +69,15 @@ class Run:
                 self._tasks = ()
                 with progress.watch(self._advance):
                     result = job.run()
-                    self._end("done", _downloads(result), verdict=result.verdict)
+                    with progress.stages("Drawing the report", 1):
+                        downloads = Downloads.of(result)
+                self._end("done", downloads, verdict=result.verdict)
             finally:
                 turn.release()
         except _Stopped:
             pass
         except Refusal as refusal:
-            self._end("failed", {}, errors=refusal.errors)
+            self._end("failed", errors=refusal.errors)
         except Exception as error:
             traceback.print_exc()
             self._fail(
@@ -103,9 +97,9 @@ class Run:
         self._tasks = (*outer, (task, done, total)) if done < total else outer
 
     def _fail(self, message: str) -> None:
-        self._end("failed", {}, errors={RUN: message})
+        self._end("failed", errors={RUN: message})
 
-    def _end(self, state: str, downloads: Mapping[str, bytes], **details: Any) -> None:
+    def _end(self, state: str, downloads: Downloads | None = None, **details: Any) -> None:
         with self._lock:
             status = {"state": state, "seconds": self._seconds, **details}
             self._outcome = self._outcome or _Outcome(status, downloads)
@@ -131,15 +125,4 @@ def warm_up() -> None:
     """Run the sample while the user picks a file, which loads or compiles what a run needs."""
     with suppress(Exception):  # A real run reports any fault.
         upload, form, limits = Upload.sample(), Form({}), Limits()
-        _downloads(Job.of(form, upload.name, Reader(limits).read(upload, form), limits).run())
-
-
-def _downloads(result: Validation) -> dict[str, bytes]:
-    with progress.stages("Drawing the report", 1):
-        name = "oos_excess_return" if result.provenance.risk_free else "oos_return"
-        record = result.cross_validation.oos.to_frame(name)
-        return {
-            "report.html": report.render(result).encode(),
-            "result.json": json.dumps(result.to_dict(), allow_nan=False).encode(),
-            "returns.csv": csv_bytes(record),
-        }
+        Downloads.of(Job.of(form, upload.name, Reader(limits).read(upload, form), limits).run())

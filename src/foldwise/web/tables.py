@@ -43,6 +43,8 @@ class Table:
 
 def table_of(form: Form, found: Inspection, limits: Limits) -> Table:
     """The table for a file that has been read. It settles the form."""
+    with form.checking("start"):
+        check_limit(found.bars or 0, limits.bars, "bars", "Give a later start=")
     build = _swept if found.holds == "prices" else _given
     return build(form, found.frame, form.values([fields.PERIODS]), limits)
 
