@@ -40,9 +40,16 @@ def x_labels(chart):
 
 @pytest.mark.parametrize("name", ["leak", "named", "scattered", "undated"])
 def test_every_chart_is_drawn_on_a_phone(chromium, tmp_path, name):  # noqa: F811
-    with watched_page(chromium, PHONE) as tab:
+    with watched_page(chromium, PHONE, has_touch=True) as tab:
         load(tab, name, tmp_path)
         assert_drawn(tab)
+        dot = tab.locator("#folds .mark-symbol path").nth(11)
+        dot.scroll_into_view_if_needed()
+        dot.tap()
+        last = case(name).cross_validation.folds.iloc[11]
+        fold, _, sharpe = tab.locator("#tooltip b").all_text_contents()
+        assert tab.locator("#tooltip").is_visible()
+        assert (fold, sharpe.replace("\N{MINUS SIGN}", "-")) == ("12", f"{last.oos_sharpe:.2f}")
 
 
 def test_tooltips_zoom_and_print(chromium, tmp_path):  # noqa: F811

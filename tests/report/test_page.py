@@ -33,6 +33,7 @@ def test_every_section_has_a_guide_and_no_number_is_broken(name):
     assert all(part.all(kind="guide")[0].text for part in page.sections.values())
     assert not re.search(r"\b(nan|inf|NaT)\b|<NA>|np\.(int|float)", page.text)
     assert "None" not in " ".join(part.text for part in page.sections.values())
+    assert all(" ".join(note.split()) in page.text for note in case(name).notes)
     assert [link.attributes["href"][1:] for link in page.all("a")] == list(page.sections)
 
 

@@ -99,9 +99,12 @@ class Curves:
             "format": pattern,
             "series": {name: key.label for name, key in keys.items()},
         }
+        baseline = charts.rule("y", start)
+        # Placed in pixels, so that it does not hold the axis open once the reader zooms in.
+        baseline["encoding"]["y"] = {"value": charts.expr(f"scale('y', {start})")}
         return charts.chart(
             *self._edges(),
-            charts.rule("y", start),
+            baseline,
             *under,
             *lines,
             height=height,

@@ -50,7 +50,7 @@ def _leaking(subject: Subject) -> tuple[list[Answer], list[Block]]:
 def _honest(subject: Subject) -> tuple[list[Answer], list[Block]]:
     result = subject.result
     why = result.reasons[1:]
-    caveats = [note for note in result.notes if note not in (*result.trials.notes, *why)]
+    caveats = [note for note in result.notes if note not in why]
     lists = [Points("Why", why, half=True), Points("Worth knowing", caveats, half=True)]
     answers = [_real(subject), _which(subject), _expect(subject)]
     return answers, [*implausible(subject), stitched(subject), *lists]
@@ -75,7 +75,7 @@ def _which(subject: Subject) -> Answer:
         return Answer(_WHICH, "This one", "Any others that were tried should be counted too.")
     if result.verdict == "pass":
         rivals = result.trials.n_configurations
-        return Answer(_WHICH, pick, f"Deploy this one: it has the best forecast of the {rivals:,}.")
+        return Answer(_WHICH, pick, f"Deploy this one. Of all {rivals:,}, its forecast is best.")
     if result.verdict == "fail":
         best = "This one" if subject.single else f"Even the best, {pick},"
         return Answer(_WHICH, "None", f"{best} is expected to lose money.")

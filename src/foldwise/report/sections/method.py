@@ -28,7 +28,8 @@ def _blocks(subject: Subject) -> Iterator[Block]:
     result, source = subject.result, subject.result.provenance
     yield Facts("The data", dict(_data(subject)), half=True)
     yield Facts("The test", dict(_design(subject)), half=True)
-    yield Points("Notes", result.notes)
+    # The first screen has given all the notes, unless a leak took their place.
+    yield Points("Notes", result.notes if subject.leaks else result.trials.notes)
     yield Points("On the design", result.robustness.advice)
     seed = (
         "a random generator whose state was not kept"

@@ -141,19 +141,21 @@
     const width = plot.clientWidth || spec.width;
     // Vega-Lite would paste a tooltip's titles into an expression, so users' names come this way.
     const titles = spec.usermeta?.titles ?? {};
+    const describe = (event, value) =>
+      showTooltip(event, value && Object.entries(value).map(([key, text]) => [titles[key] ?? key, text]));
     const { view } = await vegaEmbed(plot.appendChild(element("div")), { ...spec, width }, {
       mode: "vega-lite",
       renderer: "svg",
       actions: false,
       defaultStyle: false,
       ast: true, // Interprets expressions, since the page's policy forbids eval.
-      tooltip: (_handler, event, _item, value) =>
-        showTooltip(event, value && Object.entries(value).map(([key, text]) => [titles[key] ?? key, text])),
+      tooltip: (_handler, event, _item, value) => describe(event, value),
     });
     const chart = { figure, plot, spec, view, width };
     const axes = ["x", "y"].filter((axis) => spec.params?.some((p) => p.name === `window_${axis}`));
     if (axes.length) addZoom(chart, axes);
     if (spec.usermeta?.readout) addReadout(chart, spec.usermeta.readout);
+    else view.addEventListener("click", (event, item) => describe(event, item?.tooltip)); // For fingers.
     charts.push(chart);
     new ResizeObserver(() => printing || fit(chart, plot.clientWidth)).observe(plot);
   }
