@@ -1,6 +1,7 @@
 """The browser tool's requests, from upload to report, beside the same calls in Python."""
 
 import io
+import json
 import operator
 from functools import partial
 
@@ -64,4 +65,4 @@ def _run(tool, file, form=None):
 def _reported(trials):
     result = fw.validate(trials)
     report.render(result)
-    return result.forecast.mean
+    return json.loads(json.dumps(result.to_dict()))["forecast"]["mean"]

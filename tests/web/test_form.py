@@ -87,10 +87,17 @@ def test_a_file_with_no_table_is_refused_as_a_whole(tool, content):
     assert list(tool.errors(file)) in (["file"], ["encoding"])
 
 
-def test_a_fault_that_only_the_run_finds_is_reported(tool):
-    status = tool.wait(tool.start(tool.upload(returns_csv(n_bars=20)), {"kind": "percent"}))
+def test_too_short_a_history_is_refused_before_the_run(tool):
+    form = {"kind": "percent"}
+    assert "there are 29" in tool.errors(tool.upload(returns_csv(n_bars=29)), form)["file"]
+    assert tool.errors(tool.upload(returns_csv(n_bars=30)), form) == {}
+
+
+def test_a_fault_that_only_the_run_finds_is_laid_at_its_field(tool):
+    form = {"kind": "percent", "train": "1", "test": "50"}
+    status = tool.wait(tool.start(tool.upload(returns_csv()), form))
     assert status["state"] == "failed"
-    assert "at least 30 bars" in status["errors"]["run"]
+    assert "single bar" in status["errors"]["train"]
 
 
 def test_every_sample_file_can_be_shown(tool, shared):

@@ -12,7 +12,7 @@ from foldwise.data.files import CHOICES
 from foldwise.errors import InputError
 from foldwise.selection import RULES
 from foldwise.strategies import BY_NAME
-from foldwise.strategies.base import REQUIRED, Switch
+from foldwise.strategies.base import REQUIRED, Bars, Switch
 from foldwise.typed import SCHEMES, parse_value
 
 
@@ -182,7 +182,7 @@ def grid_fields(strategy: str) -> tuple[Field, ...]:
         if isinstance(parameter, Switch)
         else Field(
             f"{strategy}.{name}",
-            in_words(name),
+            in_words(name) + (", in bars" if isinstance(parameter, Bars) else ""),
             default="" if parameter.default is REQUIRED else f"{parameter.default:g}",
             value=as_typed(chosen.default_grid.get(name, ())),
             wide=True,

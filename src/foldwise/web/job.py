@@ -16,6 +16,7 @@ from foldwise.engine.timeline import Timeline
 from foldwise.errors import check_count
 from foldwise.typed import scheme_from
 from foldwise.validation import Validation, validate
+from foldwise.validation.job import FEWEST_BARS
 from foldwise.web import fields
 from foldwise.web.form import FILE, RUN, Form, Refusal, blaming
 from foldwise.web.limits import Limits, check_limit
@@ -46,6 +47,9 @@ class Job:
         with form.checking(*suspects):
             scheme = scheme_from(kind, windows)
         table = table_of(form, found, limits)  # Settles the form, so there is a scheme.
+        if (n_bars := len(table.timeline)) < FEWEST_BARS:
+            short = f"A verdict needs {FEWEST_BARS} bars after any warm-up, and there are {n_bars}."
+            raise Refusal({FILE: f"{short} Give more history."})
         with form.checking(*suspects):
             plan = _plan(scheme, table.timeline, limits)
         with form.checking("n_trials"):

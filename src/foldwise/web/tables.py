@@ -122,7 +122,7 @@ def _grid(form: Form, strategy: str, most: int) -> tuple[dict[str, list[Any]], l
                 values += parse_values(part)
                 check_limit(len(values), most, "values", "Use coarser steps")
             for value in values:
-                parameter.check(field.label, value)
+                parameter.check(fields.in_words(name), value)
         if values:
             grid[name] = values
             typed.append(f"{name}={','.join(parts)}")

@@ -100,6 +100,8 @@ def _lengths(windows: list[Bars]) -> str:
 
 
 def _contents(frame: pd.DataFrame, prices: bool) -> dict[str, Any]:
+    if prices and isinstance(frame.columns, pd.MultiIndex):
+        frame = frame[["close"]]  # Several assets' other fields would crowd out their closes.
     ends = [*range(_END_ROWS), *range(-_END_ROWS, 0)] if len(frame) > 2 * _END_ROWS else slice(None)
     corner = frame.iloc[ends, :_MOST_COLUMNS]
     spell = _price_format(float(corner.abs().min().min())) if prices else "{:z,.3%}"
@@ -114,6 +116,7 @@ def _contents(frame: pd.DataFrame, prices: bool) -> dict[str, Any]:
             (date, ["" if pd.isna(value) else spell.format(value) for value in values])
             for date, *values in corner.itertuples()
         ],
+        "n_columns": frame.shape[1],
         "gap_after": _END_ROWS if len(corner) < len(frame) else None,
     }
 

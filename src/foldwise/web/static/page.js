@@ -61,7 +61,7 @@ async function check() {
   const ready = !Object.keys(answer.errors).length;
   fields.show(answer);
   fields.showErrors(answer.errors);
-  if (!state.running) say(ready ? "" : `Check ${fields.faults().join(", ") || "the message above"}.`);
+  if (!state.running) say(ready ? "" : `Check ${fields.faults().join("; ") || "the message above"}.`);
   remember();
   return ready;
 }
