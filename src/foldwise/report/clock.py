@@ -12,7 +12,7 @@ from foldwise.engine.timeline import Timeline
 from foldwise.report import charts
 from foldwise.report.charts import Spec
 
-_TICKS = charts.expr("max(3, floor(width / 115))")
+_TICKS = charts.expr("max(5, floor(width / 115))")
 _DATES = {
     "year": "%Y",
     "quarter": "%b %Y",

@@ -17,7 +17,7 @@ def forecast(subject: Subject) -> Section | None:
     title, guide = "The forecast", "The forecast allows for the luck in what was observed. "
     if any(axis.ordered for axis in subject.result.trials.grid.varying_axes):
         title = "The parameter surface and the forecast"
-        guide += "Trust a pick among good neighbours more than a lone spike."
+        guide += "A plateau of good neighbours says more than a lone spike."
     else:
         guide += "Even if it is right, one stretch of trading can land far from it."
     return Section("forecast", title, guide, _blocks(subject))
