@@ -44,6 +44,7 @@ class History:
         rows -= np.diff(bars)[:, None] * (rows.sum(axis=0) / n_bars)
         rows *= np.sqrt(len(rows) / n_bars)
         grid = trials.grid if len(columns) == len(trials.grid) else trials.grid.take(columns)
+        gains += np.outer(np.diff(edges) / len(rows), _skew_bias(rows) * np.sqrt(years))
         return cls(grid, years, gains, edges, Shocks.of(rows))
 
     @property
@@ -89,6 +90,16 @@ def sampled(columns: Ints, rng: np.random.Generator) -> Ints:
     if len(columns) <= MOST_COLUMNS:
         return columns
     return np.sort(rng.choice(columns, MOST_COLUMNS, replace=False))
+
+
+def _skew_bias(centred: Floats) -> Floats:
+    """What to add to each t-statistic, which rare large losses flatter: half skew over root rows.
+
+    A history that misses such losses has both a higher mean and a lower deviation. The bias is
+    small in one column, but pooling many would not average it away.
+    """
+    squares = np.einsum("ij,ij->j", centred, centred).clip(min=1e-30)
+    return np.einsum("ij,ij,ij->j", centred, centred, centred).clip(max=0) / squares**1.5 / 2
 
 
 def _even_edges(length: int, parts: int) -> Ints:

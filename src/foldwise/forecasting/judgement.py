@@ -61,17 +61,16 @@ def judge(
     # The test is of the past, so the horizon must not move it.
     hedged = fit if market is None and fit.horizon == 1 else Fit.of(table, "1y", rng, market)
     test = tested(hedged, n_trials or total_trials, REPS, rng)
-    pick, exposure, edge = forecast.column, None, forecast.mean
+    pick, exposure = forecast.column, None
     if market is not None:
         exposure = Exposure.of(table.column(pick), market, table.periods_per_year)
-        edge = float(hedged.means()[pick]) if exposure.alpha > 0 else 0.0
     case = Case(
         forecast=forecast,
         test=test,
         name=table.grid.describe(pick),
         years=table.n_bars / table.periods_per_year,
         inflation=float(np.median(fit.model.history.inflation)),
-        edge=edge,
+        edge=lambda: forecast.mean if market is None else float(hedged.means()[pick]),
         exposure=exposure,
     )
     found = Statistics()
@@ -80,7 +79,7 @@ def judge(
     waiting = case.verdict == "inconclusive"
     found.add(
         "more_years",
-        case.more_years() if waiting else None,
+        case.more_years if waiting else None,
         "no realistic amount would settle it" if waiting else "the verdict is settled",
     )
     cash = fit.screened.cash_note(table.grid)

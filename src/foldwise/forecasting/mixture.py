@@ -10,7 +10,8 @@ from scipy.special import ndtr, ndtri
 from foldwise.arrays import Bools, Floats
 
 _KEPT_FOR_QUANTILES = 64
-_NEWTON_STEPS = 6
+_MOST_STEPS = 40
+_CLOSE_ENOUGH = 1e-4
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +43,11 @@ class Mixture:
         moves = np.broadcast_to(moving, evidence.shape).ravel()
         return cls(evidence.ravel(), moves, means.reshape(rows), variances.reshape(rows))
 
+    def __getitem__(self, models: slice) -> "Mixture":
+        return Mixture(
+            self.evidence[models], self.moving[models], self.means[models], self.variances[models]
+        )
+
     @cached_property
     def weights(self) -> Floats:
         """The models' posterior probabilities."""
@@ -69,9 +75,11 @@ class Mixture:
         levels = np.array([[1 - cover], [1 + cover]]) / 2
         each = means + ndtri(levels)[:, None] * deviations
         low, high, ends = each.min(axis=1), each.max(axis=1), weights @ each
-        for _ in range(_NEWTON_STEPS):
+        for _ in range(_MOST_STEPS):  # Newton's method, which bisects where it would overshoot.
             scores = (ends[:, None] - means) / deviations
             excess = weights @ ndtr(scores) - levels
+            if np.abs(excess).max() < _CLOSE_ENOUGH:
+                break
             slope = weights @ (np.exp(-(scores**2) / 2) / deviations) / np.sqrt(2 * np.pi)
             low, high = np.where(excess < 0, ends, low), np.where(excess < 0, high, ends)
             step = ends - excess / np.maximum(slope, 1e-12)

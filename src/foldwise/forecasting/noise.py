@@ -42,8 +42,9 @@ class Shocks:
         loadings = common.T @ centred / (size * n_rows)
         rest = centred - common * loadings
         shared, own = _Memory.of(common), _Memory.of(rest)
-        values = common * (loadings * shared.scales) + rest * own.scales
-        return cls(values, shared.freedom, n_rows / max(shared.overlap, own.overlap) / tails)
+        rest *= own.scales
+        rest += common * (loadings * shared.scales)
+        return cls(rest, shared.freedom, n_rows / max(shared.overlap, own.overlap) / tails)
 
 
 @dataclass(frozen=True, eq=False)

@@ -152,9 +152,10 @@ class Fit:
         mean = mixture.mean
         # The variance of a measured Sharpe ratio (Lo, 2002).
         noise = (inflation + mean**2 / (2 * self.trials.periods_per_year)) / self.horizon
-        return np.vstack(
-            [mean, mixture.interval(COVER), mixture.below(0), mixture.interval(COVER, noise)]
-        )
+        (low, high), (least, most) = mixture.interval(COVER), mixture.interval(COVER, noise)
+        # Noise can pull in the quantile of a mixture whose models are far apart.
+        realised = np.minimum(least, low), np.maximum(most, high)
+        return np.array([mean, low, high, mixture.below(0), *realised])
 
     def _by_column(self, parts: list[Floats]) -> Floats:
         """Rows over the sample and the others, as rows over all columns. Copies share numbers."""

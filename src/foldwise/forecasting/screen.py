@@ -84,9 +84,11 @@ def net_of_beta(values: Floats, market: Floats | None) -> Floats:
     """Each column less its beta times ``market``, whose mean is then its alpha."""
     if market is None:
         return values
-    net = values - np.outer(market, betas(values, market))
+    slopes = betas(values, market)
+    net = np.multiply(market[:, None], -slopes, out=np.empty_like(values))
+    net += values
     # A column that only holds the market leaves rounding errors, which are not returns.
-    net[:, net.std(axis=0) <= _SAME * values.std(axis=0)] = 0.0
+    net[:, Moments.of(net).deviation <= _SAME * np.abs(slopes) * market.std()] = 0.0
     return net
 
 

@@ -1,6 +1,8 @@
 """From the forecast and the edge test to a verdict, with its reasons in plain words."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -44,8 +46,8 @@ class Case:
     years: float
     inflation: float
     """The variance of a Sharpe ratio measured over one year."""
-    edge: float
-    """The pick's expected Sharpe ratio as the edge test sees it, net of any beta."""
+    edge: Callable[[], float]
+    """Works out the pick's expected Sharpe ratio as the edge test sees it, net of any beta."""
     exposure: Exposure | None
 
     @property
@@ -56,15 +58,18 @@ class Case:
         safe = self.forecast.p_loss <= MOST_LOSS_CHANCE
         return "pass" if self.test.pvalue <= SIGNIFICANCE and safe and has_alpha else "inconclusive"
 
+    @cached_property
     def more_years(self) -> float | None:
         """The years until the evidence crosses its thresholds, if the forecast comes true."""
         sharpe, loss = self.forecast.mean, self.forecast.p_loss
+        if self.exposure is not None and self.exposure.alpha <= 0 < sharpe:
+            return None
         if sharpe <= 0:
             wait = self._wait(1 - loss, 1 - FAILING_LOSS_CHANCE, -sharpe)
         else:
             wait = max(
                 self._wait(loss, MOST_LOSS_CHANCE, sharpe),
-                self._wait(self.test.pvalue, SIGNIFICANCE, self.edge),
+                self._wait(self.test.pvalue, SIGNIFICANCE, self.edge()),
             )
         return wait if 0 < wait <= _LONGEST_WAIT else None
 
@@ -87,7 +92,8 @@ class Case:
         if self.verdict == "fail" or (risky and self.test.pvalue <= SIGNIFICANCE):
             findings.reverse()
         if self.exposure is not None:
-            findings.append(_market(self.exposure))
+            bars_a_pass = self.exposure.alpha <= 0 and self.verdict != "fail"
+            findings.insert(0 if bars_a_pass else len(findings), _market(self.exposure))
         if self.verdict == "inconclusive":
             findings.append(self._patience())
         return findings
@@ -125,7 +131,7 @@ class Case:
         return f"{finding}."
 
     def _patience(self) -> str:
-        years = self.more_years()
+        years = self.more_years
         if years is None:
             return "Any edge looks too small for a realistic amount of further history to settle."
         months = int(np.ceil(12 * years))

@@ -1,0 +1,86 @@
+import json
+
+import numpy as np
+import pytest
+
+import foldwise as fw
+from foldwise.jobs import Workers
+from foldwise.study.scoreboard import board, markets, scoreboard
+from foldwise.study.scoreboard.stress import STRESS
+from foldwise.study.scoreboard.targets import Range, Target, of_false_passes
+from foldwise.study.worlds import WORLDS
+
+
+def test_a_worlds_row_is_what_the_public_calls_give():
+    row = scoreboard("paper", runs=12, rng=7).worlds.loc["paper"]
+    histories = [history for _, history in WORLDS["paper"].histories(12, seed=7)]
+    found = [fw.forecast(history.trials) for history in histories]
+    truths = np.array([h.forward[f.column] for h, f in zip(histories, found, strict=True)])
+    means, lows, highs = np.array([(f.mean, f.low, f.high) for f in found]).T
+    assert row["regret"] == pytest.approx(np.mean([h.forward.max() for h in histories] - truths))
+    assert row["rmse"] == pytest.approx(np.sqrt(np.mean((means - truths) ** 2)))
+    assert row["covered"] == pytest.approx(np.mean((lows <= truths) & (truths <= highs)))
+    rejected = [fw.edge_test(h.trials, rng=run).pvalue <= 0.05 for run, h in enumerate(histories)]
+    assert row["edges_found"] == pytest.approx(np.delete(rejected, np.s_[3::4]).mean())
+    assert row["no_edge_runs"] == 3
+
+
+def test_the_forecast_clearly_beats_the_classic_procedures_in_the_papers_world():
+    row = scoreboard("paper", runs=100, rng=8).worlds.loc["paper"]
+    assert row["regret"] < 0.7 * row["classic_regret"]
+    assert row["rmse"] < 0.65 * row["cpcv_rmse"]
+    assert row["covered"] >= 0.85
+    assert row["edges_found"] > 0.65
+
+
+@pytest.mark.parametrize("name", STRESS)
+def test_stress_worlds_tell_the_truth(name):
+    world = STRESS[name]
+    history = world.draw(np.random.default_rng(1), world.regimes[0], 20_000)
+    sharpes = history.returns.mean(axis=0) / history.returns.std(axis=0)
+    errors = sharpes - history.forward / np.sqrt(history.periods_per_year)
+    assert np.abs(errors).max() * np.sqrt(20_000) < 4
+    assert world.draw(np.random.default_rng(1), "null", 100).forward.max() <= 0
+
+
+def test_targets_say_what_was_reached():
+    must, aim = Range(0.85, 0.97), Range(0.88, 0.93)
+    rows = [Target("w", "covered", value, must, aim).row() for value in (0.9, 0.96, 0.98)]
+    assert [row["reached"] for row in rows] == ["aim", "must", "missed"]
+    assert [of_false_passes("w", 0.07, runs).row()["reached"] for runs in (100, 10_000)] == [
+        "must",
+        "missed",
+    ]
+
+
+def test_real_rows_are_left_out_with_a_note_where_the_data_are_absent(monkeypatch):
+    monkeypatch.setattr(markets, "find_spec", lambda name: None)
+    monkeypatch.setattr(board, "WORLDS", {"sharp": WORLDS["sharp"]})
+    monkeypatch.setattr(board, "STRESS", {"break-even": STRESS["break-even"]})
+    found = scoreboard(runs=4)
+    assert found.markets is None
+    assert "pip install skfolio arch" in found.notes[0]
+    assert found.worlds.index.tolist() == ["sharp", "break-even"]
+    json.dumps(found.to_dict(), allow_nan=False)
+
+
+def test_real_prices_are_scored_on_the_year_after_the_window(sp500):
+    row = markets.next_year_scores({"index": [sp500]}, 1, Workers()).loc["all"]
+    returns = fw.sweep(sp500, fw.strategies.ma_cross, markets.PAIRS).returns
+    found = fw.forecast(returns.iloc[-6 * 252 : -252])
+    year = returns[found.best].iloc[-252:]
+    assert row["rmse"] == pytest.approx(abs(found.mean - year.mean() / year.std() * np.sqrt(252)))
+
+
+def test_the_whole_board_has_the_real_rows(monkeypatch):
+    monkeypatch.setattr(board, "WORLDS", {"sharp": WORLDS["sharp"]})
+    monkeypatch.setattr(board, "STRESS", {})
+    found = scoreboard(runs=4)
+    assert found.markets["windows"].tolist() == [20, 2, 22]
+    assert {"shuffled S&P 500", "real prices"} <= set(found.table["where"])
+
+
+@pytest.mark.parametrize("options", [{"world": "papr"}, {"runs": 1}, {"rng": -1}])
+def test_refusals(options):
+    with pytest.raises(fw.InputError):
+        scoreboard(**options)
