@@ -109,3 +109,11 @@ def test_the_seed_fixes_the_answer():
 def test_refusals(options, message):
     with pytest.raises(fw.InputError, match=message):
         fw.edge_test(table(0, [0, 0]), **options)
+
+
+def test_one_hedged_series_gets_the_regressions_test_of_alpha():
+    market = table(3, [2.5], 120, periods_per_year=12)[0]
+    returns = table(4, [0.7], 120, periods_per_year=12)[0] + market
+    line = stats.linregress(market, returns)
+    found = stats.norm.isf(fw.edge_test(returns, benchmark=market).pvalue)
+    assert found == pytest.approx(line.intercept / line.intercept_stderr, abs=0.1)

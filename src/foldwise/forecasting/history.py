@@ -45,6 +45,9 @@ class History:
         rows *= np.sqrt(len(rows) / n_bars)
         grid = trials.grid if len(columns) == len(trials.grid) else trials.grid.take(columns)
         gains += np.outer(np.diff(edges) / len(rows), _skew_bias(rows) * np.sqrt(years))
+        if market is not None:
+            # An error in beta is an error in alpha, in step with the market's own Sharpe ratio.
+            rows *= np.hypot(1, Moments.of(market).sharpe)
         return cls(grid, years, gains, edges, Shocks.of(rows))
 
     @property

@@ -58,8 +58,7 @@ def judge(
     table = as_trials(trials, periods_per_year=periods_per_year)
     market, fit = _market(table, benchmark), Fit.of(table, horizon, rng)
     forecast = fit.forecast()
-    # The test is of the past, so the horizon must not move it.
-    hedged = fit if market is None and fit.horizon == 1 else Fit.of(table, "1y", rng, market)
+    hedged = fit if market is None else Fit.of(table, horizon, rng, market)
     test = tested(hedged, n_trials or total_trials, REPS, rng)
     pick, exposure = forecast.column, None
     if market is not None:
@@ -70,7 +69,7 @@ def judge(
         name=table.grid.describe(pick),
         years=table.n_bars / table.periods_per_year,
         inflation=float(np.median(fit.model.history.inflation)),
-        edge=lambda: forecast.mean if market is None else float(hedged.means()[pick]),
+        edge=lambda: float(hedged.means()[pick]),
         exposure=exposure,
     )
     found = Statistics()

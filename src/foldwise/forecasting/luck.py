@@ -25,7 +25,12 @@ _HOPELESS = -2.0
 _PROMISING = 1.3
 """A peak counts as evidence if its top scores more than this."""
 _SHARE_FOR_PEAKS = 0.65
+_SHARE_FOR_THE_LEVEL = 0.25
+"""The prior chances of a peak, and failing that, of one level and not one good column."""
 _SHARE_FOR_OTHERS = 0.25
+"""The part of the error rate that is spent on the columns outside a sample."""
+_NEGLIGIBLE = -60
+"""The log of a ratio too small to count, and still clear of single precision's limits."""
 _OTHERS_READ = 50
 
 
@@ -81,7 +86,8 @@ class _LongOnly:
         self.handicaps = np.where(self.scores < _HOPELESS, self.scores, 0).astype(np.float32)
         # The evidence is for one good column, or for a level that all share.
         self._signals = history.years / self.portfolios.errors[: n_columns + 1]
-        self._chances = np.append(np.full(n_columns, 0.75 / n_columns), 0.25)
+        each = (1 - _SHARE_FOR_THE_LEVEL) / n_columns
+        self._chances = np.append(np.full(n_columns, each), _SHARE_FOR_THE_LEVEL)
 
     def evidence(self, scores: Floats | Singles) -> Floats:
         logs = _log_bayes_factors(scores[..., : len(self._chances)], self._signals)
@@ -108,7 +114,7 @@ class _Peaks:
         return float(ndtr(-self._tops.mixed(chances).scores()[0]))
 
     def _evidence(self, peaks: Floats | Singles, tops: Floats | Singles) -> Floats:
-        logs = np.where(tops > _PROMISING, _log_bayes_factors(peaks, self._signals), -60)
+        logs = np.where(tops > _PROMISING, _log_bayes_factors(peaks, self._signals), _NEGLIGIBLE)
         return _log_mean(logs, np.full(len(self._signals), 1 / len(self._signals)))
 
 
@@ -130,7 +136,8 @@ def _blended(columns: Floats, peaks: Floats) -> Floats:
 
 def _log_mean(logs: Floats, chances: Floats) -> Floats:
     top = logs.max(axis=-1, keepdims=True)
-    return top[..., 0] + np.log(np.exp(np.maximum(logs - top, -60)) @ chances.astype(logs.dtype))
+    ratios = np.exp(np.maximum(logs - top, _NEGLIGIBLE))
+    return top[..., 0] + np.log(ratios @ chances.astype(logs.dtype))
 
 
 def _multipliers(reps: int, n_rows: int, rng: np.random.Generator) -> Iterator[Singles]:

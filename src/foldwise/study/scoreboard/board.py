@@ -15,7 +15,7 @@ from foldwise.study.scoreboard import markets, simulated, targets
 from foldwise.study.scoreboard.stress import STRESS
 from foldwise.study.worlds import WORLDS, World
 
-RUNS = 200
+RUNS = 300
 _PAPER_MULTIPLE = 8
 _FEWEST_RUNS = 4
 

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
+from foldwise.arrays import Bools, Floats
 from foldwise.forecasting import judge
 from foldwise.forecasting.verdict import SIGNIFICANCE
 from foldwise.jobs import Workers
@@ -42,6 +43,7 @@ def scores(world: World, seed: int, judged: pd.DataFrame) -> dict[str, float]:
         "auc": auc(-judged["p_loss"].to_numpy(), truth >= 0),
         "covered": judged["covered"].mean(),
         "edges_found": mean(found[~null]),
+        "power": _power(judged["pvalue"].to_numpy(), null),
         "edges_passed": mean(passed[~null]),
         "no_edge_runs": int(null.sum()),
         "false_alarms": mean(found[null]),
@@ -51,6 +53,13 @@ def scores(world: World, seed: int, judged: pd.DataFrame) -> dict[str, float]:
 
 def root_mean_square(errors: Any) -> float:
     return float(np.sqrt(pd.Series(errors, dtype="Float64").pow(2).mean()))
+
+
+def _power(pvalues: Floats, null: Bools) -> float:
+    """The real edges found at the threshold that lets through 5% of the runs with none."""
+    if not null.any():
+        return np.nan
+    return mean(pvalues[~null] < np.quantile(pvalues[null], SIGNIFICANCE))
 
 
 def _judged_batch(shared: tuple[World, int], runs: range) -> list[dict[str, Any]]:
