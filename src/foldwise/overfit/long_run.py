@@ -32,16 +32,10 @@ class Errors:
 def standard_errors(excess: Excess, counts: Singles, means: Singles, block: float) -> Errors:
     """``means`` are the resamples' means of ``excess.standard``."""
     n_steps, stay = len(excess.standard), 1 - 1 / block
-    terms, (variance, broken) = _variance_terms(excess.standard, stay)
-    variance = np.where(variance > 0, variance, 1.0)
-    # A resample keeps two steps together with chance ``stay ** lag``, so it sees less
-    # autocorrelation than the data, just as the data see less than the truth. ``broken`` is what
-    # it sees. Measuring about an estimated mean loses a further ``width / n_steps``.
-    width, broken_width = _width(stay), _width(stay**2)
-    level = np.maximum(broken / variance - (width - broken_width) / n_steps, _LEAST_SHARE)
+    terms, variance, level, captured = _long_run(excess.standard, stay)
     resampled, squares = counts @ terms, means * means
     resampled *= (level / n_steps).astype(np.float32)
-    resampled -= np.float32(broken_width) * squares
+    resampled -= np.float32(_width(stay**2)) * squares
     # With no edge, k trades give a t-statistic of at most about sqrt(k). Unbounded, one column
     # that seldom trades would set the maximum of the whole table.
     idle_to_active = n_steps / np.maximum(excess.active, 1) - 1
@@ -49,13 +43,30 @@ def standard_errors(excess: Excess, counts: Singles, means: Singles, block: floa
     own = variance.astype(np.float32)
     np.copyto(resampled, own, where=resampled < _DEGENERATE * own)
     resampled /= n_steps
-    captured = np.clip(level - width / n_steps, _LEAST_SHARE, None)
     return Errors(np.sqrt(variance / n_steps), np.sqrt(resampled, out=resampled), captured)
+
+
+def captured_share(centred: Floats, block: float) -> float:
+    """The share of their means' true variance that resamples of these columns have, on average."""
+    *_, captured = _long_run(np.ascontiguousarray(centred, dtype=np.float32), 1 - 1 / block)
+    return float(captured.mean())
 
 
 def degrees_of_freedom(n_steps: int, block: float) -> float:
     """Those of the long-run variance: the steps over the sum of its squared weights."""
     return n_steps / _width((1 - 1 / block) ** 2)
+
+
+def _long_run(centred: Singles, stay: float) -> tuple[Singles, Floats, Floats, Floats]:
+    """The terms, their mean, the share of it that a resample sees, and its share of the truth."""
+    terms, (variance, broken) = _variance_terms(centred, stay)
+    variance, broken = np.where(variance > 0, [variance, broken], 1.0)
+    # A resample keeps two steps together with chance ``stay ** lag``, so it sees less
+    # autocorrelation than the data, just as the data see less than the truth. ``broken`` is what
+    # it sees. Measuring about an estimated mean loses a further ``width / n_steps``.
+    loss, broken_loss = _width(stay) / len(centred), _width(stay**2) / len(centred)
+    level = np.maximum(broken / variance - (loss - broken_loss), _LEAST_SHARE)
+    return terms, variance, level, np.maximum(level - loss, _LEAST_SHARE)
 
 
 def _width(decay: float) -> float:

@@ -13,7 +13,7 @@ from foldwise.engine import crossval
 from foldwise.engine.bars import Fold
 from foldwise.engine.record import CrossValidation
 from foldwise.engine.rules import Rule
-from foldwise.engine.schemes import Anchored, Rolling, WalkForward
+from foldwise.engine.schemes import Rolling, WalkForward
 from foldwise.errors import InputError
 from foldwise.overfit.parts import Undefined, gather
 from foldwise.results import Result
@@ -98,8 +98,7 @@ class _Checks:
         self.shifted: dict[int, list[Fold]] = {}
         if isinstance(scheme, WalkForward) and trials.n_configurations > 1:
             self.twins = comparisons.anchored_and_rolling_folds(scheme, result.plan.timeline)
-            grows = isinstance(scheme, Anchored)
-            self.shifted = sensitivity.shifted_folds(folds, scheme.refit_every, grows)
+            self.shifted = sensitivity.shifted_folds(folds, scheme, rule)
         self.reading = read(
             trials,
             rule,

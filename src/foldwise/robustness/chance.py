@@ -16,6 +16,7 @@ from foldwise.compiled import kernel
 from foldwise.engine.bars import Fold
 from foldwise.engine.moments import Moments
 from foldwise.overfit.bootstrap import block_lengths, resampled_bars
+from foldwise.overfit.long_run import captured_share
 from foldwise.overfit.parts import NO_VARIATION, Undefined
 from foldwise.overfit.splits import first_highest
 from foldwise.parallel import thread_map
@@ -25,6 +26,7 @@ _FEWEST_REPS, _MOST_REPS = 200, 500
 _MOST_CELLS = 250_000_000
 _TASK_CELLS = 5_000_000
 _PROBED = 32
+_SHORTEST_BLOCK = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,14 +75,14 @@ class NoEdge:
         """``drift`` is the mean return that each column may keep."""
         whole = steps.pooled(axis=0)
         varies = ~whole.flat
-        edge = (whole.mean - (0.0 if drift is None else drift))[varies]
         count, mean, squares = steps.count, steps.mean[:, varies], steps.squares[:, varies]
         # Time out of the market must go on earning nothing, or idle folds would win and lose.
         active = (mean != 0) | (squares > 0)
-        mean = mean - active * (edge * edges[-1] / (active * count).sum(axis=0))
+        share = active * (edges[-1] / (active * count).sum(axis=0))
+        shocks = mean - share * whole.mean[varies]
+        block, captured = _dependence(count * shocks[:, :: max(1, shocks.shape[1] // _PROBED)])
+        mean = shocks / np.sqrt(captured) + (0.0 if drift is None else share * drift[varies])
         terms = np.ascontiguousarray(np.stack([count * mean, squares + count * mean**2], axis=1))
-        probed = terms[:, 0, :: max(1, len(edge) // _PROBED)]
-        block = float(block_lengths(probed).mean()) if len(edge) else 1.0
         reps = int(np.clip(_MOST_CELLS // max(mean.size, 1), _FEWEST_REPS, _MOST_REPS))
         return cls(edges, terms, resampled_bars(len(mean), block, reps, rng), drift is not None)
 
@@ -153,6 +155,15 @@ def exposure_weights(market: Floats | None) -> Floats | None:
     weights = moves / (moves**2 + small**2)
     weights -= weights.mean()
     return weights / (weights * market).sum()
+
+
+def _dependence(shocks: Floats) -> tuple[float, float]:
+    """A block length, and the share of long-run variance that survives cutting into blocks."""
+    if not shocks.size or len(shocks) < 10 * _SHORTEST_BLOCK:
+        return 1.0, 1.0
+    # A few hundred steps are too few for mild autocorrelation to show as significant.
+    block = max(float(block_lengths(shocks).mean()), _SHORTEST_BLOCK)
+    return block, min(captured_share(shocks, block), 1.0)
 
 
 @kernel

@@ -7,12 +7,14 @@ import pandas as pd
 
 from foldwise.data.trials import Trials
 from foldwise.engine.bars import Bars, Fold
+from foldwise.engine.rules import Rule
+from foldwise.engine.schemes import Anchored, WalkForward
 from foldwise.overfit.parts import Undefined
 from foldwise.results import Result, nullable
 from foldwise.robustness.comparisons import Difference, difference
 from foldwise.robustness.records import Walk, sharpes, stitch
 
-_SHIFTS = 10
+_SHIFTS, _COSTLY_SHIFTS = 10, 3
 _MOST_SHIFTED_FOLDS = 2_000
 _OLDEST = 5
 
@@ -37,14 +39,14 @@ class Staleness(Result):
     reading: str
 
 
-def shifted_folds(folds: Sequence[Fold], refit_every: int, grows: bool) -> dict[int, list[Fold]]:
-    """By shift, the folds with later edges. The first pick is held until the first of them.
-
-    ``grows`` says that train windows keep their start.
-    """
+def shifted_folds(folds: Sequence[Fold], scheme: WalkForward, rule: Rule) -> dict[int, list[Fold]]:
+    """By shift, the folds with later edges. The first pick is held until the first of them."""
+    refit_every, grows = scheme.refit_every, isinstance(scheme, Anchored)
+    # A rule that compares columns pays for each window. The others score them all in one pass.
+    most = _SHIFTS if type(rule).compare is Rule.compare else _COSTLY_SHIFTS
     first, end = folds[0].test.start, folds[-1].test.stop
     cycle = (folds[refit_every].test.start if refit_every < len(folds) else end) - first
-    count = min(_SHIFTS, cycle, max(2, _MOST_SHIFTED_FOLDS // len(folds)))
+    count = min(most, cycle, max(2, _MOST_SHIFTED_FOLDS // len(folds)))
     designs = {}
     for shift in (cycle * place // count for place in range(count)):
         opening = [Fold(folds[0].train, Bars.between(first, first + shift))] if shift else []
