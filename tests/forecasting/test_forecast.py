@@ -193,3 +193,10 @@ def test_the_rule_passes_over_windows_in_which_nothing_trades(peaked):
     assert any("no configuration had a score" in note for note in result.notes)
     with pytest.raises(fw.InputError, match="longer train window"):
         fw.cross_validate(late, fw.Rolling(train=5, test=200), select="forecast")
+
+
+def test_long_columns_that_differ_in_one_bar_are_not_copies():
+    column = np.random.default_rng(0).normal(0, 0.001, 30_001)
+    changed = column + 0.001 * (np.arange(len(column)) == 12_345)
+    returns = np.column_stack([column, changed, column.astype(np.float32)])
+    assert fw.edge_test(returns, periods_per_year=10_000, reps=99).configurations == 2

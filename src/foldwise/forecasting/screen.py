@@ -20,6 +20,7 @@ _CASH_YIELD = 0.25
 _CASH_VOLATILITY = 0.02
 
 _PROBES = 4
+_MOST_PROBED = 10_000
 _SAME = 1e-6
 """Copies agree to this many deviations, which allows for a round trip through float32."""
 
@@ -113,10 +114,8 @@ class _Summariser:
             parts = halves.moments(values)
         whole = parts.pooled(0)
         deviation = np.where(whole.flat, np.nan, whole.deviation)
-        # Columns whose sums agree under several random weightings are the same column.
-        probes = np.random.default_rng(0).uniform(-1, 1, (_PROBES, n_bars)) / np.sqrt(n_bars)
-        recent = parts.mean[1] / deviation
-        return np.vstack([whole.sharpe * root, recent * root, cash, probes @ values / deviation])
+        recent, prints = parts.mean[1] / deviation, _fingerprints(values) / deviation
+        return np.vstack([whole.sharpe * root, recent * root, cash, prints])
 
     def _cash_like(self, values: Floats, whole: Moments) -> Bools:
         return _cash_like(values, whole, self.periods_per_year)
@@ -130,6 +129,14 @@ def _cash_like(values: Floats, whole: Moments, periods_per_year: float) -> Bools
     # A strategy that won its few trades does not earn on many bars, as cash does.
     cash[cash] = (losses <= _CASH_LOSSES * gains) & ((calm > 0).mean(axis=0) >= _CASH_PAYDAYS)
     return cash
+
+
+def _fingerprints(values: Floats) -> Floats:
+    """Sums under a few random weightings of the bars. Columns that agree in all are the same."""
+    run = -(-len(values) // _MOST_PROBED)
+    sums = values if run == 1 else np.add.reduceat(values, np.arange(0, len(values), run))
+    probes = np.random.default_rng(0).uniform(-1, 1, (_PROBES, len(sums)))
+    return probes @ sums / np.sqrt(len(values))
 
 
 def _originals(prints: Floats, columns: Ints, grid: Grid) -> Ints:
