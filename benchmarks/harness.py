@@ -47,13 +47,14 @@ class Timing:
 
 
 def measure(run, budget=1.5):
-    """The best time of several runs after a warm-up. A job that takes long runs only once."""
+    """The best time of several runs after a warm-up. A job of over 30 s runs only once."""
     first = _watched(run)
-    if first.seconds > 10 * budget:
+    if first.seconds > 30:
         return first
     warm = _watched(run)
-    best, deadline = warm.seconds, time.perf_counter() + budget - warm.seconds
-    while time.perf_counter() < deadline:
+    # The memory watcher takes time from the job, so at least one run is made without it.
+    best, deadline = warm.seconds, time.perf_counter() + budget
+    while warm.seconds < 10 and time.perf_counter() < deadline:
         start = time.perf_counter()
         run()
         best = min(best, time.perf_counter() - start)

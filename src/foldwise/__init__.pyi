@@ -23,6 +23,7 @@ from .forecasting import forecast as forecast
 from .leakage import as_of as as_of
 from .leakage import audit as audit
 from .overfit import deflated_sharpe as deflated_sharpe
+from .overfit import deflated_sharpe_from_summary as deflated_sharpe_from_summary
 from .overfit import haircuts as haircuts
 from .overfit import model_confidence_set as model_confidence_set
 from .overfit import pbo as pbo

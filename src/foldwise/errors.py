@@ -29,7 +29,12 @@ def check_count(name: str, value: object, *, least: int = 1, most: int | None = 
 
 
 def check_number(
-    name: str, value: object, *, least: float = -math.inf, above: float = -math.inf
+    name: str,
+    value: object,
+    *,
+    least: float = -math.inf,
+    above: float = -math.inf,
+    most: float = math.inf,
 ) -> float:
     """Return ``value`` if it is a finite number within the limits, or refuse it."""
     if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
@@ -38,4 +43,6 @@ def check_number(
         raise InputError(f"{name} must be at least {least:g}, not {value!r}.")
     if float(value) <= above:
         raise InputError(f"{name} must be above {above:g}, not {value!r}.")
+    if float(value) > most:
+        raise InputError(f"{name} must be at most {most:g}, not {value!r}.")
     return float(value)

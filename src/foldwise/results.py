@@ -107,17 +107,29 @@ def to_plain(value: Any) -> Any:
     if isinstance(value, Result):
         return value.to_dict()
     if isinstance(value, pd.DataFrame):
-        columns = {str(name): to_plain(column.tolist()) for name, column in value.items()}
+        columns = {str(name): _plain_list(column) for name, column in value.items()}
         return {"index": to_plain(value.index), "columns": columns}
     if isinstance(value, pd.Series):
-        return {"index": to_plain(value.index), "values": to_plain(value.tolist())}
+        return {"index": to_plain(value.index), "values": _plain_list(value)}
     if isinstance(value, Mapping):
         return {str(key): to_plain(item) for key, item in value.items()}
     if isinstance(value, pd.Index | np.ndarray):
-        return to_plain(value.tolist())
+        return _plain_list(value)
     if isinstance(value, list | tuple):
-        return [_plain_scalar(item) if type(item) is float else to_plain(item) for item in value]
+        return [to_plain(item) for item in value]
     return _plain_scalar(value)
+
+
+def _plain_list(values: Any) -> Any:
+    """Long runs of numbers and dates are converted in bulk."""
+    if values.dtype.kind == "f":
+        numbers = np.asarray(values, dtype=np.float64)
+        return np.where(np.isfinite(numbers), numbers, None).tolist()  # type: ignore[call-overload]
+    if isinstance(values, pd.DatetimeIndex) and values.tz is None:
+        seconds = values.as_unit("s")
+        if (seconds == values).all():
+            return np.datetime_as_string(seconds.to_numpy()).tolist()
+    return to_plain(values.tolist())
 
 
 def _plain_scalar(value: Any) -> Any:

@@ -65,6 +65,11 @@ def test_the_command_line_and_python_give_the_same_result(run):
     assert called["provenance"].pop("command") == (
         "fw.validate(trials, fw.Anchored(train='1y', test=60), select='calmar', rng=4)"
     )
+    assert (typed["provenance"].pop("source"), called["provenance"].pop("source")) == (
+        "prices.csv",
+        None,
+    )
+    assert typed["provenance"]["execution"]["fill"] == "close"
     assert typed == called
 
 

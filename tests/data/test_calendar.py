@@ -74,5 +74,5 @@ def test_sparse_dates_are_counted_rather_than_taken_as_daily(share):
 def test_with_no_dates_the_user_must_say():
     with pytest.raises(fw.InputError, match="periods_per_year="):
         periods_per_year(pd.RangeIndex(100))
-    with pytest.raises(fw.InputError, match="above 0"):
+    with pytest.raises(fw.InputError, match=r"at least 0\.01"):
         periods_per_year(pd.RangeIndex(100), 0)

@@ -219,6 +219,7 @@ def test_too_little_data_is_one_error_from_counting_and_splitting(scheme):
         (lambda: fw.Rolling(train="30s"), "not a window"),
         (lambda: fw.Rolling(train=1.0), "not a window"),
         (lambda: fw.Rolling(train=2.5), "not a window"),
+        (lambda: fw.Rolling(label_horizon=10**30), "not a window"),
         (lambda: fw.Rolling(test=0), "not a window"),
         (lambda: fw.Rolling(gap=-1), "not a window"),
         (lambda: fw.Rolling(tail="dorp"), "Did you mean 'drop'"),

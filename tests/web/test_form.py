@@ -28,7 +28,7 @@ def prices(tool):
         ({"capital": "-1"}, "capital", "Capital must be above 0"),
         ({"end": "soon"}, "end", "not a date"),
         ({"columns": "Volumen"}, "columns", "Volumen"),
-        ({"periods_per_year": "0"}, "periods_per_year", "Bars a year must be above 0"),
+        ({"periods_per_year": "0"}, "periods_per_year", "Bars a year must be at least 0.01"),
         ({"ma_cross.fast": ""}, "ma_cross.fast", "at least one value"),
         ({"ma_cross.slow": "50, 0"}, "ma_cross.slow", "Slow must be a whole number"),
         ({"ma_cross.slow": "200:50:10"}, "ma_cross.slow", "not a range"),

@@ -95,7 +95,7 @@ def test_all_three_agree(tool, tmp_path, monkeypatch, capsys, name, content, for
     printed = json.loads(capsys.readouterr().out)
     expected = in_python(tmp_path / name)
     for other in (printed, plain(expected)):
-        other["provenance"]["command"] = shown["provenance"]["command"]
+        other["provenance"] |= {key: shown["provenance"][key] for key in ("command", "source")}
         assert shown == other
 
     header, *rows = tool.get(f"/runs/{run}/returns.csv").text.splitlines()
@@ -113,7 +113,7 @@ def test_the_sample_is_the_demo_and_its_report_is_the_library_s(tool, monkeypatc
     prices = sample.prices()
     trials = fw.sweep(prices, fw.strategies.ma_cross, sample.GRID, cost_bps=sample.COST_BPS)
     expected = plain(fw.validate(trials))
-    expected["provenance"]["command"] = shown["provenance"]["command"]
+    expected["provenance"] |= {key: shown["provenance"][key] for key in ("command", "source")}
     assert shown == expected
     assert tool.get(f"/runs/{run}/report.html").text == render(rendered[0])
     saved = fw.read_prices(io.BytesIO(tool.get("/sample").content))

@@ -27,7 +27,7 @@ def demo(
     """
     from foldwise import sample
     from foldwise.backtest import sweep
-    from foldwise.cli.validate import as_typed, save_report, show_summary
+    from foldwise.cli.validate import save_report, show_summary
     from foldwise.errors import check_count
     from foldwise.report.numbers import between, decimal
     from foldwise.report.text import labelled
@@ -37,7 +37,8 @@ def demo(
     terminal.check_writable(report)
     with terminal.working():
         prices = sample.prices(check_count("rng=", seed, least=0))
-        result = as_typed(validate(sweep(prices, ma_cross, sample.GRID, cost_bps=sample.COST_BPS)))
+        trials = sweep(prices, ma_cross, sample.GRID, cost_bps=sample.COST_BPS)
+        result = validate(trials).run_as(terminal.command(), "a simulated market")
         truth, found = sample.true_sharpe(), result.forecast
     revealed = {"sharpe": float(truth[found.column]), "best_sharpe": float(truth.max())}
     if json:

@@ -113,18 +113,13 @@ def validate(
             periods_per_year=periods_per_year,
             rng=seed,
         )
-    result = as_typed(result)
+    result = result.run_as(terminal.command(), None if file == "-" else Path(file).name)
     if json:
         terminal.show_json(result.to_dict())
     else:
         show_summary(result)
     save_report(result, report)
     return int(gate and result.verdict != "pass")
-
-
-def as_typed(result: "Validation") -> "Validation":
-    """The result, with the running command as the way to reproduce it."""
-    return replace(result, provenance=replace(result.provenance, command=terminal.command()))
 
 
 def show_summary(result: "Validation") -> None:

@@ -27,7 +27,7 @@ def periods_per_year(index: pd.Index, given: float | None = None) -> float:
     252.0
     """
     if given is not None:
-        return check_number("periods_per_year", given, above=0)
+        return check_number("periods_per_year", given, least=0.01, most=1e12)
     if not isinstance(index, pd.DatetimeIndex):
         raise InputError(
             "The rows have no dates, so the number of bars in a year is unknown. Give them a "

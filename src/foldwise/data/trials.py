@@ -12,6 +12,7 @@ from foldwise.arrays import Floats, Ints
 from foldwise.data.calendar import show_date
 from foldwise.data.grid import Grid
 from foldwise.parallel import thread_map
+from foldwise.progress import track
 from foldwise.results import INTERNAL, Result, to_plain
 
 Summary = TypeVar("Summary")
@@ -71,10 +72,11 @@ class InMemory:
         return np.asarray(self.values if whole else self.values[:, which], dtype=np.float64)
 
     def map_chunks(self, summarise: Callable[[Floats], Summary]) -> Iterator[Summary]:
-        return thread_map(
-            lambda chunk: summarise(np.asarray(self.values[:, chunk], dtype=np.float64)),
-            column_chunks(*self.values.shape),
+        chunks = column_chunks(*self.values.shape)
+        summaries = thread_map(
+            lambda chunk: summarise(np.asarray(self.values[:, chunk], dtype=np.float64)), chunks
         )
+        return track(summaries, "Reading the table", len(chunks))
 
 
 def column_chunks(n_bars: int, n_columns: int, cells: int = CHUNK_CELLS) -> list[slice]:

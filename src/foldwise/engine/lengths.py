@@ -21,6 +21,7 @@ _MONTHS = {"y": 12, "yr": 12, "year": 12, "q": 3, "quarter": 3, "mo": 1, "month"
 _MINUTES = {"w": 10080, "week": 10080, "d": 1440, "day": 1440, "h": 60, "hour": 60, "min": 1}
 _MONTH = pd.Timedelta(days=DAYS_IN_YEAR / 12)
 _LONGEST_MONTHS = 200 * 12
+_MOST_BARS = 10**12
 
 
 class Length(Protocol):
@@ -136,7 +137,8 @@ def _parse_value(value: object) -> int | float | _Span | None:
     if 0 < number < 1:
         return number
     # 1.0 could be one bar or the whole history.
-    is_count = number >= 0 and number.is_integer() and not (isinstance(value, float) and value == 1)
+    is_count = 0 <= number <= _MOST_BARS and number.is_integer()
+    is_count &= not (isinstance(value, float) and value == 1)
     return int(number) if is_count else None
 
 

@@ -86,12 +86,12 @@ def _record(result: Validation) -> Iterator[tuple[str, str]]:
 
 
 def _checks(result: Validation) -> Iterator[tuple[str, str]]:
-    luck, trials = result.luck, result.trials
+    luck, deflated, trials = result.luck, result.luck.deflated_sharpe, result.trials
     rival = GIVEN_BENCHMARK if result.provenance.benchmark == GIVEN_BENCHMARK else "cash"
     tests = [
-        luck.pbo and f"PBO {decimal(luck.pbo.value)}",
-        luck.deflated_sharpe and f"Deflated Sharpe Ratio {decimal(luck.deflated_sharpe.value)}",
-        luck.spa and f"SPA p-value {decimal(luck.spa.pvalue, 3)} against {rival}",
+        f"PBO {decimal(luck.pbo.value)}" if luck.pbo else "",
+        f"Deflated Sharpe Ratio {decimal(deflated.value)}" if deflated else "",
+        f"SPA p-value {decimal(luck.spa.pvalue, 3)} against {rival}" if luck.spa else "",
     ]
     if any(tests):
         yield "Luck", ", ".join(filter(None, tests))

@@ -8,13 +8,7 @@ import numpy as np
 
 from foldwise.arrays import Floats, Ints
 from foldwise.data.trials import Book, Followed, Source, Summary, Trials
-from foldwise.engine.moments import Moments
-from foldwise.errors import InputError
-from foldwise.forecasting.screen import _Summariser
-
-
-def cash_like(values, periods_per_year):
-    return _Summariser(periods_per_year, None)._cash_like(values, Moments.of(values))
+from foldwise.forecasting.screen import cash_like
 
 
 def without_cash_columns(trials: Trials) -> tuple[Trials, list[str]]:

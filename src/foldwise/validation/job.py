@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from foldwise.arrays import DEFAULT_SEED, Floats, Seed
-from foldwise.backtest import Recipe
+from foldwise.backtest import Broker, Recipe
 from foldwise.data.tables import aligned_benchmark, as_trials
 from foldwise.data.trials import Trials
 from foldwise.engine.crossval import cross_validate
@@ -75,7 +75,7 @@ def validate(
     with stages("Validating", 6) as next_stage:
         record = cross_validate(table, scheme, rule)
         next_stage()
-        judgement = judge(table, benchmark=market, horizon=horizon, total_trials=tried, rng=rng)
+        judgement = judge(table, benchmark=market, horizon=horizon, n_trials=tried, rng=rng)
         next_stage()
         audit = audit_trials(table, pick=judgement.forecast.column, runs=audit_runs, rng=rng)
         next_stage()
@@ -197,9 +197,6 @@ def _provenance(
     trials: Trials, call: str, rng: Seed, risk_free: float, benchmark: str | None
 ) -> Provenance:
     recipe = trials.recipe if isinstance(trials.recipe, Recipe) else None
-    execution = (
-        {} if recipe is None or trials.book is None else dataclasses.asdict(recipe.execution)
-    )
     return Provenance(
         version=version("foldwise"),
         command=call,
@@ -207,5 +204,12 @@ def _provenance(
         risk_free=risk_free,
         benchmark=benchmark,
         strategy=None if recipe is None else recipe.name,
-        execution={k: dict(v) if isinstance(v, pd.Series) else v for k, v in execution.items()},
+        execution={} if recipe is None or trials.book is None else _execution(recipe, trials),
     )
+
+
+def _execution(recipe: Recipe, trials: Trials) -> dict[str, Any]:
+    options = dataclasses.asdict(recipe.execution)
+    broker = Broker(recipe.prices.market, recipe.execution, trials.periods_per_year)
+    options["fill"] = "open" if broker.fills_at_open else "close"
+    return {name: dict(v) if isinstance(v, pd.Series) else v for name, v in options.items()}

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Hashable, Mapping
-from dataclasses import field
+from dataclasses import field, replace
 from typing import Any
 
 from foldwise.arrays import Floats
@@ -25,6 +25,8 @@ class Provenance(Result):
 
     version: str
     command: str
+    source: str | None = None
+    """The name of the file that was read, where a command or the browser tool read it."""
     seed: int | None
     """``None`` if a generator was passed."""
     risk_free: float
@@ -72,6 +74,10 @@ class Validation(Result):
     def to_dict(self) -> dict[str, Any]:
         """Everything as plain data, under a ``schema_version``."""
         return versioned(super().to_dict())
+
+    def run_as(self, command: str, source: str | None = None) -> "Validation":
+        """The same result, with the command that reproduces it and the file that it reads."""
+        return replace(self, provenance=replace(self.provenance, command=command, source=source))
 
     def to_html(self, path: str | os.PathLike[str]) -> None:
         """Write the report: one file that works offline."""

@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from foldwise.arrays import DEFAULT_SEED
@@ -65,8 +65,7 @@ class Job:
         with blaming(RUN, "select", *(field.name for field in fields.JUDGING + fields.WINDOWS)):
             trials, benchmark = self.table.make()
             result = validate(trials, self.plan.scheme, benchmark=benchmark, **self.options)
-        provenance = replace(result.provenance, command=_command(self.name, self.flags))
-        return replace(result, provenance=provenance)
+        return result.run_as(_command(self.name, self.flags), self.name)
 
 
 def _judging(form: Form) -> dict[str, Any]:

@@ -17,7 +17,8 @@ _EXPECT = "What Sharpe ratio to expect?"
 def cover(subject: Subject) -> Cover:
     result, trials = subject.result, subject.result.trials
     size = counted(trials.n_configurations, "configuration")
-    title = result.provenance.strategy or ("One series of returns" if subject.single else size)
+    named = " on ".join(filter(None, (result.provenance.strategy, result.provenance.source)))
+    title = named or ("One series of returns" if subject.single else size)
     facts = [size, counted(trials.n_bars, "bar")]
     if subject.clock.pattern:
         facts.append(subject.clock.span(0, trials.n_bars - 1))

@@ -15,7 +15,6 @@ _MOST_VALUES, _MOST_PARAMETERS = 8, 12
 _FILLS = {
     "open": "the next bar's open",
     "close": "the close that gave the signal",
-    None: "the next bar's open, or the close where prices have no opens",
 }
 
 
