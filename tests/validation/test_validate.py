@@ -138,6 +138,11 @@ def test_any_table_and_scheme_gives_a_whole_result(table, scheme):
     assert "nan" not in repr(result).split()
 
 
+def test_a_bill_rate_alone_is_no_strategy():
+    with pytest.raises(fw.InputError, match="no strategy to judge"):
+        fw.validate(pd.Series(np.linspace(0.02, 0.05, 750) / 252, EDGE.index))
+
+
 def test_too_little_data_is_refused():
     with pytest.raises(fw.InputError, match="at least 30 bars"):
         fw.validate(EDGE[:29])

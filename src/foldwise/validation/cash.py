@@ -8,6 +8,7 @@ import numpy as np
 
 from foldwise.arrays import Floats, Ints
 from foldwise.data.trials import Book, Followed, Source, Summary, Trials
+from foldwise.errors import InputError
 from foldwise.forecasting.screen import cash_like
 
 
