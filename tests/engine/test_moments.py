@@ -11,7 +11,15 @@ from foldwise.engine.moments import Moments, Windows
 from foldwise.engine.ranking import best_columns, rank_correlations
 from foldwise.engine.uncertainty import variance_inflation
 
-LAYOUTS = [np.ascontiguousarray, np.asfortranarray, lambda x: np.repeat(x, 2, axis=1)[:, ::2]]
+LAYOUTS = [
+    np.ascontiguousarray,
+    np.asfortranarray,
+    lambda x: np.repeat(x, 2, axis=1)[:, ::2],
+    lambda x: np.pad(x, 3)[3:-3, 3:-3],
+    lambda x: np.asfortranarray(np.pad(x, 3))[3:-3, 3:-3],
+    lambda x: x[::-1].copy()[::-1],
+    lambda x: np.asfortranarray(x[:, ::-1])[:, ::-1],
+]
 
 
 @given(st.integers(0, 10**6), st.sampled_from(LAYOUTS))

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 
 from foldwise.arrays import Bools, Floats, Ints
 from foldwise.compiled import kernel, summing_kernel
@@ -141,29 +142,45 @@ class Windows:
         n_blocks = len(self.edges) - 1
         # The blocks are the leaves of a tree, so any run of them takes a few merges.
         tree = np.empty((2, 2 * n_blocks, values.shape[1]))
-        by_column = abs(values.strides[0]) < abs(values.strides[1]) or values.shape[1] == 1
-        scan = _scan_columns if by_column else _scan_rows
-        scan(values, self.edges, ceiling, tree[0, n_blocks:], tree[1, n_blocks:])
+        _scan(values, self.edges, ceiling, tree[0, n_blocks:], tree[1, n_blocks:])
         count, found = np.zeros((len(self), 1)), np.zeros((2, len(self), values.shape[1]))
         _merge_windows(tree, self.edges, self.runs, self.offsets, count, found)
         return Moments(count, found[0], found[1])
 
 
+def _scan(values: Floats, edges: Ints, ceiling: float, mean: Floats, squares: Floats) -> None:
+    """Fill in each block's moments, walking ``values`` in the order in which it lies in memory.
+
+    The kernels get that memory as one flat array, so a slice of a wider table needs no copy and
+    one compiled version serves every layout.
+    """
+    by_column = abs(values.strides[0]) < abs(values.strides[1]) or values.shape[1] == 1
+    lines = np.asarray(values.T if by_column else values, dtype=np.float64)
+    if not lines.size:
+        return
+    if lines.strides[1] != 8 or lines.strides[0] < 0 or lines.strides[0] % 8:
+        lines = lines.copy()
+    stride = lines.strides[0] // 8
+    flat = as_strided(lines, (stride * (len(lines) - 1) + lines.shape[1],), (8,), writeable=False)
+    (_scan_columns if by_column else _scan_rows)(flat, stride, edges, ceiling, mean, squares)
+
+
 # Both scans measure from the block's first value, which removes a large mean before squaring.
-# They differ only in which way they walk memory, and that is worth a factor of five.
 
 
 @kernel
-def _scan_rows(values: Floats, edges: Ints, ceiling: float, mean: Floats, squares: Floats) -> None:
-    width = values.shape[1]
+def _scan_rows(
+    flat: Floats, stride: int, edges: Ints, ceiling: float, mean: Floats, squares: Floats
+) -> None:
+    width = mean.shape[1]
     origin, total, square = np.empty(width), np.empty(width), np.empty(width)
     for block in range(len(edges) - 1):
         start, stop = edges[block], edges[block + 1]
         for column in range(width):
-            origin[column] = min(values[start, column], ceiling)
+            origin[column] = min(flat[start * stride + column], ceiling)
             total[column] = square[column] = 0.0
         for bar in range(start, stop):
-            row = np.ascontiguousarray(values[bar])
+            row = flat[bar * stride :]
             for column in range(width):
                 step = min(row[column], ceiling) - origin[column]
                 total[column] += step
@@ -176,12 +193,11 @@ def _scan_rows(values: Floats, edges: Ints, ceiling: float, mean: Floats, square
 
 @summing_kernel
 def _scan_columns(
-    values: Floats, edges: Ints, ceiling: float, mean: Floats, squares: Floats
+    flat: Floats, stride: int, edges: Ints, ceiling: float, mean: Floats, squares: Floats
 ) -> None:
-    for column in range(values.shape[1]):
-        series = np.ascontiguousarray(values[:, column])
+    for column in range(mean.shape[1]):
         for block in range(len(edges) - 1):
-            bars = series[edges[block] : edges[block + 1]]
+            bars = flat[column * stride + edges[block] : column * stride + edges[block + 1]]
             origin, total, square = min(bars[0], ceiling), 0.0, 0.0
             for bar in range(len(bars)):
                 step = min(bars[bar], ceiling) - origin

@@ -7,6 +7,7 @@ from foldwise.compiled import kernel
 
 TIE = 1e-11
 """Scores this close, relative to their size, are tied: equal positions differ by rounding."""
+_UNRANKED = 1e300
 
 
 @kernel
@@ -40,9 +41,15 @@ def rank_correlations(first: Floats, second: Floats) -> Floats:
     [-1.0]
     """
     both = np.stack([first, second])
-    # Infinity sorts last, and unlike NaN it keeps NumPy on its vectorised sort.
-    np.copyto(both, np.inf, where=np.isnan(first) | np.isnan(second))
-    return _correlate_ranks(both, np.argsort(both, axis=-1))
+    np.copyto(both, _UNRANKED, where=np.isnan(first) | np.isnan(second))
+    # Sorting values that carry their column in their last bits takes a third of an argsort's time.
+    # For the widest table that is ranked, it moves a value by about the size of a tie.
+    last_bits = (1 << (first.shape[1] - 1).bit_length()) - 1
+    keys = both.view(np.int64) & ~last_bits
+    keys |= np.arange(first.shape[1])
+    keys.view(np.float64).sort(axis=-1)
+    keys &= last_bits
+    return _correlate_ranks(both, keys)
 
 
 @kernel
@@ -67,9 +74,9 @@ def _correlate_ranks(both: Floats, orders: Ints) -> Floats:
 
 @kernel
 def _centred_ranks(values: Floats, order: Ints, ranks: Floats) -> int:
-    """Ranks less their mean, with ties averaged and zero for infinities. Returns how many."""
+    """Ranks less their mean, with ties averaged and zero for the unranked. Returns how many."""
     defined = len(values)
-    while defined and values[order[defined - 1]] == np.inf:
+    while defined and values[order[defined - 1]] == _UNRANKED:
         defined -= 1
         ranks[order[defined]] = 0.0
     start = 0
