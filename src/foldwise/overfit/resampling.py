@@ -161,7 +161,8 @@ class Resamples:
         _raise_to(self.upper_tstat, shifted(0.0) / errors.resampled)
         means *= excess.deviation.astype(np.float32)
         # White's test has no scale of its own to make up for the variance that resampling loses.
-        _raise_to(self.highest_mean, shifted(0.0) / np.sqrt(errors.captured).astype(np.float32))
+        scale: Singles = np.sqrt(errors.captured).astype(np.float32)
+        _raise_to(self.highest_mean, shifted(0.0) / scale)
         slots = slice(*np.searchsorted(self.kept, [columns.start, columns.stop]))
         kept = self.kept[slots] - columns.start
         self.kept_means[:, slots] = means.take(kept, axis=1)
