@@ -11,6 +11,7 @@ from foldwise.forecasting import prior
 from foldwise.forecasting.history import History
 
 _CATEGORY_DISTANCE = 0.35
+_STEEPNESS = 8
 _MOST_CENTRES_ON_A_LINE = 48
 _MOST_CENTRES = 150
 _MOST_RIDGE_AXES = 5
@@ -53,7 +54,9 @@ class Bumps:
         squared = np.sum(parts, axis=0)
         centres = _spread(squared, _MOST_CENTRES if len(axes) > 1 else _MOST_CENTRES_ON_A_LINE)
         shapes = [_Shape(squared[centres], *size) for size in prior.WIDTHS.items()]
-        shapes += [_Shape(squared[centres], *size, power=4) for size in prior.PLATEAUS.items()]
+        shapes += [
+            _Shape(squared[centres], *size, power=_STEEPNESS) for size in prior.PLATEAUS.items()
+        ]
         if 1 < len(axes) <= _MOST_RIDGE_AXES:
             ridges = [part[centres] for part in parts]
             if len(axes) > 2:

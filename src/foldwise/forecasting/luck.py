@@ -22,8 +22,10 @@ from foldwise.forecasting.portfolios import Portfolios, Singles, Trackers
 _BATCH = 500
 _HOPELESS = -2.0
 """A portfolio that scores below this is taken to lose, and to be no rival (Hansen, 2005)."""
-_PROMISING = 1.3
+_PROMISING = 1.5
 """A peak counts as evidence if its top scores more than this."""
+_CAUTION = 6
+"""A bump fitted to a plateau overshoots its top, so the top's test favours plateaus this much."""
 _SHARE_FOR_PEAKS = 0.65
 _SHARE_FOR_THE_LEVEL = 0.25
 """The prior chances of a peak, and failing that, of one level and not one good column."""
@@ -110,7 +112,8 @@ class _Peaks:
 
     def top_pvalue(self) -> float:
         """A t-test of the top. The peak is placed by contrasts, which ignore the shared level."""
-        chances = normalised(_log_bayes_factors(*self._trackers.contrasts())) / self._tops.errors
+        logs = _log_bayes_factors(*self._trackers.contrasts())
+        chances = normalised(logs - np.log(_CAUTION) * self._trackers.rounded) / self._tops.errors
         return float(ndtr(-self._tops.mixed(chances).scores()[0]))
 
     def _evidence(self, peaks: Floats | Singles, tops: Floats | Singles) -> Floats:

@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from foldwise.arrays import Floats
+from foldwise.arrays import Bools, Floats
 from foldwise.forecasting.history import History
 from foldwise.forecasting.layout import Bumps
 from foldwise.forecasting.paths import Paths
@@ -83,6 +83,8 @@ class Trackers:
     overlaps: Floats
     """The same from a level of one, which is also what ``floor`` would earn from the peak."""
     floor_size: float
+    rounded: Bools
+    """Whether each peak is Gaussian, and not a plateau."""
 
     @classmethod
     def of(cls, history: History, bumps: Bumps) -> "Trackers":
@@ -110,6 +112,7 @@ class Trackers:
             sizes=(whitened**2).sum(axis=1)[held] @ history.lengths,
             overlaps=(whitened @ history.level)[held] @ history.lengths,
             floor_size=float(history.level @ history.level * history.years),
+            rounded=bumps.rounded[shapes],
         )
 
     def tops(self) -> Portfolios:

@@ -27,7 +27,7 @@ TESTED_HEIGHT = (0.9, 0.6)
 
 # A bump's width, with its chance. A ridge ignores some of the parameters.
 WIDTHS = {0.04: 0.1, 0.09: 0.2, 0.16: 0.3, 0.26: 0.3, 0.4: 0.1}
-PLATEAUS = {0.13: 0.04, 0.24: 0.04}
+PLATEAUS = {0.11: 0.05, 0.18: 0.06, 0.27: 0.05}
 RIDGE_WIDTH, RIDGES = 0.2, 0.3
 LIKENESS_WIDTH = 0.25
 
