@@ -15,7 +15,7 @@ from foldwise.overfit.parts import Undefined
 from foldwise.results import Result
 from foldwise.robustness.records import Walk, on_tests, sharpes, trade
 
-_FEWEST_BARS = 10
+_FEWEST_BARS = 30
 _SAME = 1e-9
 
 
