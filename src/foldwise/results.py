@@ -153,5 +153,7 @@ def _brief(value: Any) -> str:
         return f"<{len(value):,} values>"
     if isinstance(value, list | tuple) and any(isinstance(item, Result) for item in value):
         return f"<{len(value):,} x {type(value[0]).__name__}>"
+    if isinstance(value, Mapping):
+        value = ", ".join(f"{key}={_brief(item)}" for key, item in value.items())
     text = str(value)
     return text if len(text) <= 200 else f"{text[:197]}..."

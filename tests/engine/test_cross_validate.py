@@ -195,6 +195,12 @@ def test_a_table_that_never_trades_gives_reasons_and_no_numbers():
     json.dumps(result.to_dict(), allow_nan=False)
 
 
+def test_a_fold_that_breaks_even_is_no_win():
+    returns = [0.01, -0.02, 0.0, 0.0, 0.01, 0.02]
+    result = fw.cross_validate(returns, fw.Anchored(train=2, test=2), periods_per_year=252)
+    assert result.diagnostics.win_rate == 0.5
+
+
 def test_one_series_and_columns_with_no_coordinates():
     table = random_table().set_axis(list("abcdef"), axis=1)
     assert fw.cross_validate(table).diagnostics.instability is None

@@ -9,7 +9,7 @@ from scipy import stats
 from foldwise.engine.bars import Bars
 from foldwise.engine.moments import Moments, Windows
 from foldwise.engine.ranking import best_columns, rank_correlations
-from foldwise.engine.uncertainty import variance_inflation
+from foldwise.engine.uncertainty import sharpe_influence, variance_inflation
 
 LAYOUTS = [
     np.ascontiguousarray,
@@ -95,3 +95,11 @@ def test_scattered_windows_share_blocks_and_keep_their_bars():
     for row, mask in enumerate(masks):
         assert windows.bars(row).positions.tolist() == np.flatnonzero(mask).tolist()
         np.testing.assert_allclose(windows.moments(values).mean[row], values[mask].mean(axis=0))
+
+
+def test_the_sharpe_ratio_s_influence_matches_leaving_each_bar_out():
+    series = np.random.default_rng(0).exponential(size=2_000) - 0.5
+    sharpe = series.mean() / series.std(ddof=1)
+    without = [np.delete(series, bar) for bar in range(50)]
+    jackknife = [1_999 * (sharpe - rest.mean() / rest.std(ddof=1)) for rest in without]
+    np.testing.assert_allclose(sharpe_influence(series)[:50], jackknife, atol=0.03)

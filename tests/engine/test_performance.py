@@ -87,6 +87,12 @@ def test_a_daily_benchmark_is_compounded_onto_monthly_returns():
         assert fw.performance(2 * labelled, benchmark=daily).beta == pytest.approx(2)
 
 
+def test_a_quarter_labelled_by_its_first_day_covers_all_three_months():
+    daily = random_table(1500)[0]
+    quarterly = (1 + daily).resample("QS").prod().iloc[1:-1] - 1
+    assert fw.performance(2 * quarterly, benchmark=daily).beta == pytest.approx(2)
+
+
 def test_a_benchmark_is_matched_by_day_whatever_its_zone():
     market = random_table()[0]
     zoned = market.set_axis((market.index + pd.Timedelta(hours=16)).tz_localize("Asia/Tokyo"))

@@ -37,6 +37,13 @@ def test_a_configuration_that_never_trades_never_wins(select, sign):
     assert Moments.of(table[1].to_numpy()).flat
 
 
+def test_sortino_counts_steady_losses_in_full():
+    steady, rare = np.tile([-0.01] * 4 + [0.06], 4), np.tile([-0.015, 0.0, 0.01, 0.01, 0.015], 4)
+    table = pd.DataFrame({"steady": steady, "rare": rare}, pd.bdate_range("2020", periods=20))
+    assert table[:10].apply(empyrical.sortino_ratio).idxmax() == "rare"
+    assert picks(table, "sortino", fw.Holdout(test=10)) == ["rare"]
+
+
 def test_plateau_matches_a_search_of_the_neighbours_on_a_grid_with_holes():
     points = [
         (k, a, b) for k in "xy" for a in (1, 2, 30) for b in (5, 6, 7, 80) if (a, b) != (2, 6)

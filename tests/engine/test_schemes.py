@@ -1,11 +1,13 @@
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
 import foldwise as fw
 from foldwise.engine.bars import Bars
+from foldwise.engine.lengths import bars_in
 from foldwise.engine.timeline import Timeline
 
 SCHEMES = [
@@ -90,6 +92,21 @@ def test_purging_by_end_times_matches_a_check_of_every_pair(lengths, embargo):
         assert train == expected
 
 
+def test_the_longest_label_of_a_date_decides_its_purge():
+    days = np.repeat(np.arange(9), 2)
+    ends = days + np.tile([2, 0], 9)
+    train, _ = splits(fw.PurgedKFold(k=3, label_ends=ends), days, groups=days)[1]
+    assert sorted(set(days[train])) == [0, 8]
+
+
+@pytest.mark.parametrize(
+    ("frequency", "bars_a_year", "expected"), [("ME", 12, 24), ("D", 365, 730)]
+)
+def test_a_horizon_counts_the_data_s_own_bars(frequency, bars_a_year, expected):
+    timeline = Timeline(pd.date_range("2020", periods=20, freq=frequency), bars_a_year)
+    assert bars_in(timeline, "2y", "horizon") == expected
+
+
 def test_a_label_horizon_can_be_a_span():
     days = pd.bdate_range("2020-01-06", periods=30)
     by_span = splits(fw.PurgedKFold(k=3, label_horizon="1w"), dated(days))
@@ -114,6 +131,10 @@ def test_one_date_is_never_on_both_sides(scheme):
     stacked = pd.MultiIndex.from_arrays([list("abcdefghi"), dates])
     by_group = splits(scheme, np.zeros((9, 1)), groups=days)
     assert by_group == splits(scheme, dated(dates)) == splits(scheme, dated(stacked))
+    columns = {"x": np.zeros(9), "date": dates}
+    assert (
+        by_group == splits(scheme, pd.DataFrame(columns)) == splits(scheme, pl.DataFrame(columns))
+    )
     for train, test in by_group:
         assert not set(days[train]) & set(days[test])
         assert len(test) == np.isin(days, days[test]).sum()

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from foldwise.arrays import Ints
-from foldwise.data.frames import as_dates
+from foldwise.data.frames import as_dates, as_frame
 from foldwise.engine.bars import Bars
 from foldwise.errors import InputError
 
@@ -29,7 +29,7 @@ class Timeline:
 
     @classmethod
     def of_rows(cls, table: Any, groups: Any = None) -> "Timeline":
-        """The timeline of a scikit-learn ``X``: from ``groups``, its index, or its row order."""
+        """The timeline of a scikit-learn ``X``: from ``groups``, its dates, or its row order."""
         if table is None and groups is None:
             raise InputError("This scheme's folds depend on the data. Pass X.")
         if groups is None:
@@ -83,6 +83,8 @@ class Timeline:
 
 
 def _times_of(table: Any) -> pd.Index:
+    if hasattr(table, "columns"):
+        table = as_frame(table, "rows")  # Its dates may be a column, as in any Polars frame.
     if not isinstance(table, pd.DataFrame | pd.Series):
         return pd.RangeIndex(_row_count(table))
     if not isinstance(table.index, pd.MultiIndex):

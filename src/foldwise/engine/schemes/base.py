@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 from foldwise.arrays import Ints
 from foldwise.engine.bars import Bars, Fold
 from foldwise.engine.timeline import Timeline
-from foldwise.errors import InputError
+from foldwise.errors import InputError, shown
 
 
 class Scheme(ABC):
@@ -40,8 +40,8 @@ class Scheme(ABC):
     def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[Ints, Ints]]:
         """The row positions of each fold's train and test sets, as scikit-learn's ``cv=`` wants.
 
-        Dates come from ``groups``, or else from the index. Rows of one date stay together, and
-        windows count dates, not rows.
+        Dates come from ``groups``, or else from the index or a column of dates. Rows of one date
+        stay together, and windows count dates, not rows.
         """
         timeline = Timeline.of_rows(X, groups)
         folds = self.folds(timeline)
@@ -56,7 +56,7 @@ class Scheme(ABC):
         fields = list(dataclasses.fields(scheme)) if dataclasses.is_dataclass(scheme) else []
         # A scheme's own options come after those that it inherits, and matter more.
         fields.sort(key=lambda field: not field.metadata.get("essential"))
-        options = (_shown(field, getattr(self, field.name)) for field in fields)
+        options = (_option(field, getattr(self, field.name)) for field in fields)
         return f"{type(self).__name__}({', '.join(filter(None, options))})"
 
 
@@ -69,12 +69,12 @@ def check_scheme(scheme: object) -> Scheme:
     """Return ``scheme`` if it is one, or refuse it."""
     if not isinstance(scheme, Scheme):
         raise InputError(
-            f"scheme must be a scheme such as Rolling(train=1260, test=252), not {scheme!r}."
+            f"scheme must be a scheme such as Rolling(train=1260, test=252), not {shown(scheme)}."
         )
     return scheme
 
 
-def _shown(field: "dataclasses.Field[Any]", value: Any) -> str:
+def _option(field: "dataclasses.Field[Any]", value: Any) -> str:
     if value is None:
         return ""
     if not field.repr:
