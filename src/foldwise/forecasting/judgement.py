@@ -41,7 +41,6 @@ def judge(
     benchmark: Any = None,
     horizon: Window = "1y",
     n_trials: int | None = None,
-    total_trials: int | None = None,
     periods_per_year: float | None = None,
     rng: Seed = DEFAULT_SEED,
 ) -> Judgement:
@@ -59,7 +58,7 @@ def judge(
     market, fit = _market(table, benchmark), Fit.of(table, horizon, rng)
     forecast = fit.forecast()
     hedged = fit if market is None else Fit.of(table, horizon, rng, market)
-    test = tested(hedged, n_trials or total_trials, REPS, rng)
+    test = tested(hedged, n_trials, REPS, rng)
     pick, exposure = forecast.column, None
     if market is not None:
         exposure = Exposure.of(table.column(pick), market, table.periods_per_year)

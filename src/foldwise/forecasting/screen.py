@@ -117,9 +117,6 @@ class _Summariser:
         recent, prints = parts.mean[1] / deviation, _fingerprints(values) / deviation
         return np.vstack([whole.sharpe * root, recent * root, cash, prints])
 
-    def _cash_like(self, values: Floats, whole: Moments) -> Bools:
-        return _cash_like(values, whole, self.periods_per_year)
-
 
 def _cash_like(values: Floats, whole: Moments, periods_per_year: float) -> Bools:
     annual, volatility = whole.mean * periods_per_year, whole.deviation * np.sqrt(periods_per_year)
