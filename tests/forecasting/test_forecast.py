@@ -123,7 +123,10 @@ def test_monthly_and_daily_bars_of_one_history_agree():
     daily = table(7, bump(8, height=1.2), n_bars=2520)
     monthly = daily.to_numpy().reshape(120, 21, -1).sum(axis=1)
     found = fw.forecast(monthly, periods_per_year=12)
-    assert numbers(found)[:, 1:4] == pytest.approx(numbers(fw.forecast(daily))[:, 1:4], abs=0.2)
+    gaps = (found.table - fw.forecast(daily).table).abs()
+    assert gaps["mean"].max() < 0.15
+    # An interval's end jumps where a column may or may not be on a plateau.
+    assert gaps[["low", "high"]].mean().max() < 0.1
 
 
 @pytest.mark.parametrize(("horizon", "years"), [("3mo", 0.25), ("1y", 1), (1008, 4)])
