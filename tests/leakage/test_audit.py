@@ -129,7 +129,7 @@ def test_a_function_of_returns_is_audited_but_its_fills_are_not():
         return trend(p).shift(1 - lead) * p.pct_change()
 
     assert fw.audit(CLOSE, earned, {"lead": 2}, output="returns").leaks
-    unseen = fw.audit(CLOSE, earned, {"lead": 1}, output="returns")
+    unseen = fw.audit(CLOSE, earned, {"lead": 0}, output="returns")
     assert not unseen.leaks
     assert "cannot see its fills" in unseen.notes[-1]
 

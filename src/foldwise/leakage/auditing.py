@@ -128,6 +128,6 @@ def _notes(recipe: Recipe, budgets: list[int], inspection: Inspection) -> Iterat
         yield f"The strategy raised an error in {counted(inspection.failures, 'run')} of the audit."
     if recipe.output == "returns":
         yield (
-            "The strategy gives its own returns, so the audit cannot see its fills: a position "
-            "that earns the bar that decided it would pass."
+            "The strategy gives its own returns, so the audit cannot see its fills. It catches "
+            "a position that earns the bar that decided it only on one asset, held in one size."
         )

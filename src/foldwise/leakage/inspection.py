@@ -12,6 +12,7 @@ from foldwise.leakage.causes import explain
 from foldwise.leakage.cutoff import cut_off
 from foldwise.leakage.findings import Finding
 from foldwise.leakage.probe import Leak, NotRepeatable, Probe, moved_bars
+from foldwise.leakage.same_bar import earns_its_own_bar
 
 _THOROUGH_RUNS = 18
 _SHORTEST_WARM_UP = 5
@@ -70,6 +71,8 @@ class Inspection:
             yield from _hindsight(probe)
             if thorough:
                 yield from _warm_up(probe)
+        elif (thorough or not self._examined) and (bar := earns_its_own_bar(probe)) is not None:
+            yield _same_bar(probe.evidence.index[bar])
 
     def _look_ahead(self, probe: Probe, leak: Leak) -> Finding:
         message, cause = explain(probe, leak, self._function)
@@ -117,6 +120,17 @@ def _hindsight(probe: Probe) -> Iterator[Finding]:
             "or the prices may be stale or smoothed.",
             first_date=probe.evidence.index[probe.first_position],
         )
+
+
+def _same_bar(date: Any) -> Finding:
+    return Finding(
+        kind="look-ahead",
+        severity="leak",
+        message="The side that earns a bar changes with that bar's own close.",
+        cause="A shift is probably missing: the returns are position.shift() * close.pct_change(). "
+        "Better, return the positions, and let the sweep fill them.",
+        first_date=date,
+    )
 
 
 def _random(date: Any) -> Finding:

@@ -14,7 +14,8 @@ def idle_fold_notes(result: CrossValidation) -> list[str]:
     if not idle.any():
         return []
     held = int((idle & ~flat).sum())
-    detail = f" In {held:,} of them one position was held throughout." if held else ""
+    which = "each" if held == idle.sum() else f"{held:,} of them"
+    detail = f" In {which}, one position was held throughout." if held else ""
     return [
         f"{idle.sum():,} of {len(folds):,} folds had no trades, so they say little about the "
         f"strategy's timing.{detail}"

@@ -80,15 +80,19 @@ class Probe:
         """The bars, short of the last, on which the position changes."""
         return np.flatnonzero(np.diff(self.positions[:-1], axis=0, prepend=0).any(axis=1))
 
-    def distance(self, data: Any) -> Floats:
-        """How far each position moves on other ``data``. Nowhere, if the strategy fails on them."""
+    def answer(self, data: Any) -> Floats:
+        """The positions on other ``data``. The real ones, if the strategy fails on them."""
         self.runs += 1
         try:
             with np.errstate(all="ignore"):
-                positions = _flat_until_ready(self._decide(data))
+                return _flat_until_ready(self._decide(data))
         except Exception:  # Made-up data may break what real data do not, and that is no leak.
             self.failures += 1
-            return np.zeros(self.positions.shape)
+            return self.positions
+
+    def distance(self, data: Any) -> Floats:
+        """How far each position moves on other ``data``."""
+        positions = self.answer(data)
         distance = np.abs(positions - self.positions[: len(positions)])
         distance[distance <= self._tolerance] = 0.0
         return distance
