@@ -114,7 +114,7 @@ def test_a_withheld_ratio_gives_its_reason_and_no_grade():
 
 
 def test_growth_beyond_any_axis_is_summed():
-    result = fw.validate(table(range(2), days(2500), 0.15))
+    result = fw.validate(table(range(2), days(4500), 0.08))
     chart = parse(render(result)).charts["Equity"]
     assert chart["encoding"]["y"]["axis"]["title"] == "Sum of returns"
     assert columns(chart)["y0"][-1] == pytest.approx(result.cross_validation.oos.sum(), rel=1e-5)

@@ -124,7 +124,7 @@ def test_a_risk_free_rate_applies_to_every_part(swept):
         (EDGE.assign(idle=0.0, copy=EDGE[0]), fw.Anchored()),
         (EDGE.set_axis(pd.date_range("1950", periods=750, freq="ME")), fw.Holdout()),
         (EDGE.set_axis(pd.date_range("2020", periods=750, freq="h", tz="UTC")), fw.CPCV()),
-        (100 * EDGE, fw.ShuffledKFold()),
+        (EDGE.apply(lambda column: column.mask(column == column.min(), -1.5)), fw.ShuffledKFold()),
         (EDGE, fw.PurgedKFold(embargo=5)),
         (EDGE, fw.Rolling(train=100, test=10, step=50, gap=5, refit_every=3)),
     ],

@@ -14,6 +14,8 @@ Rate: TypeAlias = float | Mapping[Any, float]
 """Basis points: one number, or a dict or a Series with one for each asset."""
 
 FILLS = ("open", "close")
+# Other backtesters take fees as fractions. No market is this cheap in basis points.
+_MISTAKEN_FRACTION = 0.01
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -54,11 +56,21 @@ class Execution:
 def per_asset(name: str, rate: Rate, assets: pd.Index) -> Floats:
     """A rate in basis points as a fraction for each asset."""
     if not isinstance(rate, Mapping | pd.Series):
-        return np.full(len(assets), check_number(name, rate, least=0) / 1e4)
+        return np.full(len(assets), _fraction(name, rate))
     missing = [asset for asset in assets if asset not in rate]
     if missing:
         raise InputError(
             f"{name} has no rate for {', '.join(map(repr, missing[:5]))}. Give one for each "
             "asset, or one number for all."
         )
-    return np.array([check_number(f"{name}[{a!r}]", rate[a], least=0) for a in assets]) / 1e4
+    return np.array([_fraction(f"{name}[{asset!r}]", rate[asset]) for asset in assets])
+
+
+def _fraction(name: str, rate: object) -> float:
+    bps = check_number(name, rate, least=0)
+    if 0 < bps <= _MISTAKEN_FRACTION:
+        raise InputError(
+            f"{name} is in basis points, so {bps:g} is next to nothing. For {bps * 100:g}%, give "
+            f"{bps * 1e4:g}; for no charge, give 0."
+        )
+    return bps / 1e4

@@ -75,9 +75,11 @@ def _as_table(output: Any, what: str) -> Any:
 
 def _check_bars(table: Any, index: pd.Index, what: str) -> None:
     if len(table) != len(index):
+        stacked = isinstance(getattr(table, "index", None), pd.MultiIndex)
+        fix = ".unstack().reindex(index)" if stacked else ".reindex(index)"
         raise InputError(
             f"The {what} have {len(table):,} rows for {len(index):,} bars. Give one a bar, and "
-            "leave those that are not ready missing, as .reindex(prices.index) does."
+            f"leave those that are not ready missing, as {fix} does with the bars' index."
         )
     if isinstance(table, np.ndarray) or table.index.equals(index):
         return

@@ -21,6 +21,7 @@ from foldwise.errors import InputError, check_choice
 from foldwise.ledger import Attempt
 
 OUTPUTS = ("positions", "returns")
+_COLUMNS_NAMED = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,7 +88,7 @@ class Recipe(Lean):
         except Exception as error:
             raise InputError(
                 f"The strategy {self.name} failed with {describe(params)}: "
-                f"{type(error).__name__}: {error}"
+                f"{type(error).__name__}: {error}{_columns_hint(error, shown.given)}"
             ) from error
         output = shown.by_position(output)
         assets = shown.market.assets if self.output == "positions" else None
@@ -128,6 +129,18 @@ def _refuse_unusable_options(execution: Execution, universe: Any) -> None:
             f"With output='returns' the positions are unknown, so {', '.join(unusable)} cannot be "
             "applied. Apply that inside the function, or have it return positions."
         )
+
+
+def _columns_hint(error: Exception, prices: Any) -> str:
+    """The readers rename columns, so a strategy written for the file's own names misses them."""
+    if not isinstance(error, KeyError | AttributeError):
+        return ""
+    if isinstance(prices, pd.DataFrame):
+        names = prices.columns.unique(0)
+        more = " and more" if len(names) > _COLUMNS_NAMED else ""
+        shown = ", ".join(map(repr, names[:_COLUMNS_NAMED]))
+        return f". Its prices have the columns {shown}{more}."
+    return ". Its prices are one Series, with no columns." if isinstance(prices, pd.Series) else ""
 
 
 def _name(strategy: Callable[..., Any]) -> str:

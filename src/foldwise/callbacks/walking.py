@@ -15,12 +15,13 @@ from foldwise.callbacks.checking import check_signal, plain_params
 from foldwise.callbacks.folds import Job, Traded
 from foldwise.callbacks.inputs import Inputs
 from foldwise.callbacks.labels import Label, find_labels
+from foldwise.callbacks.result import WalkForward, WalkRecipe
 from foldwise.data.frames import counted
 from foldwise.data.grid import Grid
 from foldwise.engine.bars import Bars
 from foldwise.engine.diagnostics import Measured, instability
 from foldwise.engine.moments import Moments
-from foldwise.engine.record import CrossValidation, Picks, Plan, report
+from foldwise.engine.record import Picks, Plan, report
 from foldwise.engine.schemes import Rolling, Scheme
 from foldwise.engine.schemes.base import check_scheme
 from foldwise.engine.schemes.purging import PurgingScheme
@@ -50,8 +51,10 @@ def walk_forward(
     n_jobs: int | None = None,
     scheduler: Any = None,
     rng: Seed = DEFAULT_SEED,
-) -> CrossValidation:
+) -> WalkForward:
     """Fit on each train window, trade the test window that follows, and stitch the results.
+
+    For a verdict on them, pass the result to :func:`foldwise.validate`.
 
     Parameters
     ----------
@@ -96,11 +99,9 @@ def walk_forward(
     purge = max((label.purge for label in labels), default=0) if fitter.features_at else 0
     plan = _purged_plan(scheme, Timeline(inputs.returns.index, inputs.periods_per_year), purge)
     notes = [*inputs.notes, *_label_notes(labels), *_plan_notes(plan, scheme, purge)]
+    attempt = _attempt(inputs, signal, fit=fit, scheme=repr(scheme), delay=delay)
     if ledger is not None:
-        closes = pd.DataFrame(inputs.market.close.T, inputs.market.index, inputs.market.assets)
-        names = [] if inputs.features is None else list(map(str, inputs.features.table.columns))
-        settings = {"fit": fit, "scheme": repr(scheme), "delay": delay, "features": names}
-        notes += record(ledger, Attempt(closes, signal, settings=settings)).notes
+        notes += record(ledger, attempt).notes
     job = Job(inputs, fitter, trader, broker, plan, _deployment(plan, purge))
     traded, deploy = job.run(workers)
     if check:
@@ -110,7 +111,14 @@ def walk_forward(
         notes.append("signal was not checked for look-ahead.")
     picks, outcome = _picks(traded, deploy), job.outcome(traded)
     result = report(plan, picks, outcome, buy_and_hold=broker.buy_and_hold, notes=notes)
-    return replace(result, notes=(*result.notes, *idle_fold_notes(result)))
+    result = replace(result, notes=(*result.notes, *idle_fold_notes(result)))
+    return WalkForward(**vars(result), walk=WalkRecipe(attempt, broker.buy_and_hold, check))
+
+
+def _attempt(inputs: Inputs, signal: Callable[..., Any], **settings: Any) -> Attempt:
+    closes = pd.DataFrame(inputs.market.close.T, inputs.market.index, inputs.market.assets)
+    names = [] if inputs.features is None else list(map(str, inputs.features.table.columns))
+    return Attempt(closes, signal, settings={**settings, "features": names})
 
 
 def _purged_plan(scheme: Scheme, timeline: Timeline, purge: int) -> Plan:

@@ -1,6 +1,7 @@
 """Turn whatever table a user holds into a pandas frame of numbers in date order."""
 
 import datetime
+import os
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import pandas as pd
 
 from foldwise.data.calendar import show_date
 from foldwise.errors import InputError
+from foldwise.results import Result
 
 NOTES = "notes"
 """The key in ``frame.attrs`` under which a reader leaves what it dropped or assumed."""
@@ -93,6 +95,11 @@ def _to_pandas(table: Any, what: str) -> pd.DataFrame:
             raise InputError(
                 f"The {what} need a row per bar, all of one length: {error}"
             ) from error
+    if isinstance(table, Result):
+        raise InputError(
+            f"The {what} must be a table of numbers, not a {type(table).__name__}. A validation's "
+            "table is its .trials, and a cross-validation's returns are its .oos."
+        )
     import narwhals
 
     native = narwhals.from_native(table, allow_series=True, pass_through=True)
@@ -100,9 +107,11 @@ def _to_pandas(table: Any, what: str) -> pd.DataFrame:
         native = native.collect()
     if isinstance(native, narwhals.DataFrame | narwhals.Series):
         return _to_pandas(native.to_pandas(), what)
+    is_path = isinstance(table, str | os.PathLike)
+    hint = " To load a file, call read_prices or read_returns first." if is_path else ""
     raise InputError(
         f"The {what} must be a pandas or Polars table, a Series or an array, not "
-        f"{type(table).__name__}. To load a file, call read_prices or read_returns first."
+        f"{type(table).__name__}.{hint}"
     )
 
 

@@ -10,6 +10,7 @@ import pandas as pd
 
 from foldwise.arrays import Floats, Ints
 from foldwise.data.calendar import show_date
+from foldwise.data.frames import counted
 from foldwise.data.grid import Grid
 from foldwise.parallel import thread_map
 from foldwise.progress import track
@@ -148,5 +149,5 @@ class Trials(Result):
         span = f"{show_date(self.index[0])} to {show_date(self.index[-1])}"
         yield "bars", f"{self.n_bars:,} ({span}), {self.periods_per_year:g} a year"
         yield "configurations", f"{self.n_configurations:,}"
-        yield from ((axis.name, f"{len(axis.values):,} values") for axis in self.grid.axes)
+        yield from ((axis.name, counted(len(axis.values), "value")) for axis in self.grid.axes)
         yield from (("note", note) for note in self.notes)

@@ -10,6 +10,8 @@ import pandas as pd
 
 from foldwise.arrays import DEFAULT_SEED, Floats, Seed
 from foldwise.backtest import Broker, Recipe
+from foldwise.callbacks import WalkForward
+from foldwise.data.sizes import refuse_large_moves, refuse_other_units
 from foldwise.data.tables import aligned_benchmark, as_trials
 from foldwise.data.trials import Trials
 from foldwise.engine.crossval import cross_validate
@@ -52,8 +54,9 @@ def validate(
     """Is the edge real, which configuration should be deployed, and what should it earn?
 
     ``trials`` come from :func:`foldwise.sweep`, or are a table of returns with a column for each
-    configuration that was tried. ``scheme`` and ``select`` shape the classic walk-forward record,
-    as in :func:`foldwise.cross_validate`. They do not move the verdict.
+    configuration that was tried, or the result of :func:`foldwise.walk_forward`. ``scheme`` and
+    ``select`` shape the classic walk-forward record, as in :func:`foldwise.cross_validate`. They
+    do not move the verdict.
 
     ``benchmark`` is a series of returns, and for swept trials buy-and-hold by default: exposure to
     it is no edge. ``n_trials`` counts every configuration ever tried, where that is more than the
@@ -64,7 +67,9 @@ def validate(
     >>> validate(returns, periods_per_year=252).verdict
     'pass'
     """
-    table, rule = _enough(as_trials(trials, periods_per_year=periods_per_year)), as_rule(select)
+    table, rule = _checked(trials, periods_per_year), as_rule(select)
+    if not isinstance(rng, np.random.Generator):
+        check_count("rng", rng, least=0)
     scheme = Rolling() if scheme is None else check_scheme(scheme)
     cash = rate_per_bar(risk_free, table.periods_per_year)
     market, market_name = _market(table, benchmark, cash)
@@ -98,7 +103,17 @@ def validate(
         *grid_edge_notes(table.grid, judgement.forecast.column),
         *idle_fold_notes(record),
     )
-    call = _call(scheme, rule, horizon=horizon, n_trials=n_trials, risk_free=risk_free, rng=rng)
+    call = _call(
+        scheme,
+        with_benchmark=benchmark is not None,
+        select=rule.name,
+        horizon=horizon,
+        n_trials=tried if tried > table.n_configurations else None,
+        risk_free=risk_free,
+        audit_runs=audit_runs,
+        periods_per_year=periods_per_year,
+        rng=rng,
+    )
     return Validation(
         verdict=verdict,
         reasons=(*reasons, *set_aside),
@@ -128,19 +143,25 @@ def validate(
     )
 
 
-def _enough(trials: Trials) -> Trials:
+def _checked(given: Any, periods_per_year: float | None) -> Trials:
+    given = given.as_trials() if isinstance(given, WalkForward) else given
+    trials = as_trials(given, periods_per_year=periods_per_year)
     if trials.n_bars < FEWEST_BARS:
         raise InputError(
             f"Too little data: a verdict needs at least {FEWEST_BARS} bars, and there are "
             f"{trials.n_bars}. Give more history. {' '.join(trials.notes)}".strip()
         )
+    if trials.book is None:
+        refuse_other_units(trials)
     return trials
 
 
 def _market(trials: Trials, benchmark: Any, cash: float) -> tuple[Floats | None, str | None]:
     """The benchmark's returns over cash on each bar, and its name."""
     if benchmark is not None:
-        return aligned_benchmark(benchmark, trials) - cash, GIVEN_BENCHMARK
+        market = aligned_benchmark(benchmark, trials)
+        refuse_large_moves([market], trials.periods_per_year, "benchmark's returns")
+        return market - cash, GIVEN_BENCHMARK
     if trials.buy_and_hold is None or Moments.of(trials.buy_and_hold).flat:
         return None, None
     return trials.buy_and_hold - cash, "buy-and-hold"
@@ -184,13 +205,11 @@ def _assumptions(risk_free: float, looks: Looks | None) -> Iterator[str]:
     yield from looks.notes if looks else ()
 
 
-def _call(scheme: Scheme, rule: Rule, **options: Any) -> str:
+def _call(scheme: Scheme, *, with_benchmark: bool, **options: Any) -> str:
     defaults = validate.__kwdefaults__ or {}
-    given = {"select": rule.name, **options}
-    changed = "".join(
-        f", {key}={value!r}" for key, value in given.items() if value != defaults[key]
-    )
-    return f"fw.validate(trials, fw.{scheme!r}{changed})"
+    changed = [f"{key}={value!r}" for key, value in options.items() if value != defaults[key]]
+    market = ["benchmark=benchmark"] if with_benchmark else []
+    return f"fw.validate({', '.join(['trials', f'fw.{scheme!r}', *market, *changed])})"
 
 
 def _provenance(

@@ -1,5 +1,6 @@
 """Join the statistics and the audit into a verdict that says what it covers."""
 
+from foldwise.callbacks import WalkRecipe
 from foldwise.data.trials import Trials
 from foldwise.forecasting import Judgement
 from foldwise.forecasting.verdict import Verdict
@@ -31,6 +32,9 @@ def decide(
 
 def _scope(audit: Audit | None, trials: Trials, benchmark: str | None) -> str:
     against = "cash" if benchmark is None else benchmark
+    if isinstance(trials.recipe, WalkRecipe):
+        seen = "only signal checked for leaks" if trials.recipe.checked else "leaks unchecked"
+        return f"judged against {against} after costs, with {seen}."
     if audit is None:
         source = "the strategy itself (--strategy, or fw.sweep in Python)"
         if benchmark is None:

@@ -13,9 +13,8 @@ from foldwise.data.calendar import show_date
 from foldwise.data.files.options import Question
 from foldwise.data.files.table import Table
 from foldwise.data.files.wording import quoted
+from foldwise.data.sizes import ENOUGH_BARS, is_running_total, too_large_for_fractions
 from foldwise.errors import InputError
-
-_ENOUGH_BARS = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +65,7 @@ def question_units(
         raise Question(f"{place}, and most of its bars are over 10% as fractions. {ask}", "kind")
     if bare.all() and (doubt := _other_doubt(figures, kind, table)):
         raise Question(f"{doubt} {ask}", "kind")
-    if (marks == "name").all() and len(figures.index) >= _ENOUGH_BARS and _too_calm(figures):
+    if (marks == "name").all() and len(figures.index) >= ENOUGH_BARS and _too_calm(figures):
         raise Question(
             "The header says percent, but the numbers are as small as fractions, as when a "
             'spreadsheet only shows them as percent. Give kind="fraction" or kind="percent".',
@@ -79,28 +78,9 @@ def _other_doubt(figures: Figures, kind: str | None, table: Table) -> str | None
         return "The title speaks of percent, and the header does not."
     if kind is None and table.options.capital is not None:
         return "capital= is given, but nothing says that the numbers are money."
-    if kind is None and all(map(_is_running_total, figures.values[:8])):
+    if kind is None and all(map(is_running_total, figures.values[:8])):
         return 'The numbers drift away from zero, as cumulative returns (kind="cumulative") do.'
     return None
-
-
-def _is_running_total(series: Floats) -> bool:
-    """Whether a series starts near zero and then moves in steps much smaller than its range."""
-    known = series[~np.isnan(series)]
-    if len(known) < 3 * _ENOUGH_BARS:
-        return False
-    step = np.sqrt(np.mean(np.diff(known) ** 2))
-    return bool(abs(known[0]) < 4 * step < 2 * known.std())
-
-
-def too_large_for_fractions(values: Floats) -> Bools:
-    """The sizes above 0.1 in each series, a row here, where they are most of the bars that move."""
-    large = (values > 0.1) | (values < -0.1)
-    for row in np.flatnonzero(large.any(axis=1)):
-        known = values[row][~np.isnan(values[row])]
-        moving = np.count_nonzero(known)
-        large[row] &= len(known) >= _ENOUGH_BARS and 5 <= moving < 2 * large[row].sum()
-    return large
 
 
 def _too_calm(figures: Figures) -> bool:

@@ -64,7 +64,7 @@ def _real(subject: Subject) -> Answer:
     detail = f"Luck alone would look this good {chance(test.pvalue)} of the time{tried}."
     if result.verdict != "pass" and test.pvalue <= SIGNIFICANCE:
         detail = "The history beats luck, but a pass takes more than that. The reasons are below."
-    if result.audit is None:
+    if result.trials.recipe is None:
         detail += " Leaks were not checked."
     return Answer(_REAL, answer[result.verdict], detail)
 

@@ -1,0 +1,47 @@
+"""A verdict on the record that walk_forward gives."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import foldwise as fw
+from foldwise.report import render
+
+DAYS = pd.bdate_range("2015-01-01", periods=1200)
+RISING = pd.DataFrame(np.random.default_rng(1).normal(0.001, 0.01, (1200, 2)), DAYS, ["A", "B"])
+
+
+def walk(scheme=None, window=60, **options):
+    def mostly_long(returns, fitted):
+        return (returns.rolling(fitted).mean() > -0.001) / 2
+
+    return fw.walk_forward(RISING, lambda returns: window, mostly_long, scheme, **options)
+
+
+def test_the_record_is_judged_against_its_own_market():
+    record = walk(fw.Rolling(train=300, test=100, gap=7))
+    result, market = fw.validate(record), RISING.mean(axis=1)[record.oos.index]
+    expected = fw.edge_test(record.oos, benchmark=market).pvalue
+    assert result.edge_test.pvalue == pytest.approx(expected)
+    assert expected > fw.edge_test(record.oos).pvalue
+    slope, _ = np.polyfit(market, record.oos, 1)
+    assert result.beta == pytest.approx(slope)
+    assert result.forecast.observed == pytest.approx(record.diagnostics.oos_sharpe)
+    assert "buy-and-hold after costs, with only signal checked" in result.reasons[0]
+    assert "Leaks were not checked" not in render(result)
+
+
+def test_an_unchecked_signal_is_said_to_be_so():
+    assert "leaks unchecked" in fw.validate(walk(check=False)).reasons[0]
+
+
+def test_models_tried_later_count_against_an_earlier_one(tmp_path):
+    records = [walk(window=window, ledger=tmp_path / "looks.jsonl") for window in (20, 40, 60)]
+    result = fw.validate(records[0])
+    assert (result.edge_test.total_trials, result.ledger.looks) == (3, 3)
+
+
+@pytest.mark.parametrize("scheme", [fw.PurgedKFold(k=3), fw.CPCV(groups=4, test_groups=2)])
+def test_a_record_that_nobody_could_have_traded_gets_no_verdict(scheme):
+    with pytest.raises(fw.InputError, match="Anchored or Rolling"):
+        fw.validate(walk(scheme, check=False))
