@@ -31,7 +31,7 @@ def refused(message, prices=ONE, strategy=hold, grid=None, **options):
         ("spy.csv", "read_prices"),
         (TWO.set_axis(["a", "a"], axis=1), "two columns for 'a'"),
         (TWO.set_axis(["close", "Close"], axis=1), "several 'close'"),
-        (TWO.set_axis(["settle", "volume"], axis=1), "no 'close'"),
+        (TWO.set_axis(["mid", "volume"], axis=1), "no 'close'"),
         (pd.concat({"bid": TWO}, axis=1), "No level"),
     ],
 )

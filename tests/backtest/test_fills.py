@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import foldwise as fw
-from foldwise.backtest import Broker, Execution, Market
 from tests.backtest.oracle import cross, days, hold, ragged, series, trade, walk, with_opens
 
 BARS = pd.DataFrame({"open": [99.0, 102, 108, 100], "close": [100.0, 110, 99, 104]}, days(4))
@@ -186,19 +185,29 @@ def test_a_universe_row_stands_until_the_next_and_never_reaches_back():
     assert [note.split(": ")[1] for note in trials.notes] == ["c.", "gone."]
 
 
-def test_a_market_of_returns_trades_as_its_prices_do():
-    closes = walk(120, 0, "abcd")
-    closes.iloc[:9, 0] = closes.iloc[20:25, 1] = closes.iloc[99:, 2] = np.nan
-    moves = closes.ffill().pct_change().where(closes.notna())
-    orders = np.random.default_rng(0).normal(size=(4, 120))
-    markets = Market.of(closes), Market.of_returns(moves.to_numpy().T, closes.index, closes.columns)
-    by_price, by_return = (Broker(m, Execution(), 252).follow(orders).returns for m in markets)
-    assert_allclose(by_return, by_price, atol=1e-14)
-
-
 def test_the_real_index_matches_the_plain_loop(sp500):
     closes = sp500.iloc[:1500]
     trials = fw.sweep(closes, fw.strategies.ma_cross, {"fast": [5, 20], "slow": [50, 200]})
     for (fast, slow), column in trials.returns.items():
         expected = trade(closes, cross(closes, fast, slow).to_numpy(), cost_bps=5)[0, 200:]
         assert_allclose(column, expected, atol=1e-14)
+
+
+def test_annual_rates_follow_the_length_of_the_bar():
+    months = pd.date_range("2000", periods=120, freq="ME")
+    closes = pd.Series(100 * np.cumprod(np.tile([1.02, 0.98], 60)), months)
+    short = fw.sweep(closes, lambda p: p * 0 - 1, cost_bps=0, borrow_bps=120)
+    assert_allclose(short.column(0), -closes.pct_change().iloc[1:] - 0.001)
+    sized = fw.sweep(closes, lambda p: p * 0 + 1, cost_bps=0, target_volatility=0.1)
+    assert sized.column(0).std() * np.sqrt(12) == pytest.approx(0.1, rel=0.02)
+
+
+def test_a_universe_dated_by_period_is_refused():
+    closes = walk(120, 0, "ab")
+    with pytest.raises(fw.InputError, match="dated by period"):
+        fw.sweep(closes, lambda p: p * 0 + 0.5, universe=(closes > 0).to_period("D"))
+
+
+def test_many_full_positions_are_named_as_leverage():
+    trials = fw.sweep(walk(60, 0, "abcdefghijkl"), lambda p: p * 0 + 1)
+    assert any("exceed 10 times capital" in note for note in trials.notes)

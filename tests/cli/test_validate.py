@@ -158,7 +158,7 @@ def test_a_ledger_counts_wider_grids_but_not_reruns(run):
     def counts(values):
         line = f"validate prices.csv --strategy ma_cross --param fast={values} --param slow=50"
         found = run(f"{line} --ledger tried.jsonl --json").json
-        return found["ledger"]["looks"], found["edge_test"]["total_trials"]
+        return found["ledger"]["looks"], found["edge_test"]["n_trials"]
 
     assert [counts(v) for v in ("5,10", "5,10", "10,20,30")] == [(1, 2), (2, 2), (3, 4)]
 
@@ -221,6 +221,7 @@ def test_names_reach_the_terminal_as_text(run):
         ("validate edge.csv --n-trials 2", "at least 6"),
         ("validate edge.csv --seed -1", "--seed"),
         ("validate edge.csv --report edge.csv", "would be lost"),
+        ("validate prices.csv --strategy rules.py:trend --report rules.py", "end in .html"),
         ("validate edge.csv --report no/such.html", "folder that exists"),
         ("validate edge.csv --benchmark nothing", "names no column"),
         ("validate edge.csv --config none.toml", "none.toml"),

@@ -76,3 +76,10 @@ def test_with_no_dates_the_user_must_say():
         periods_per_year(pd.RangeIndex(100))
     with pytest.raises(fw.InputError, match=r"at least 0\.01"):
         periods_per_year(pd.RangeIndex(100), 0)
+
+
+def test_bars_cut_by_volume_are_counted():
+    days = pd.bdate_range("2020", periods=500)
+    counts = np.random.default_rng(0).lognormal(2, 1, 500).astype(int) + 1
+    bars = days.repeat(counts) + pd.to_timedelta(np.concatenate([*map(np.arange, counts)]), "s")
+    assert periods_per_year(bars) == pytest.approx(261 * counts.mean(), rel=0.05)

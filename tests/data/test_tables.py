@@ -75,6 +75,9 @@ def test_blanks_are_dropped_trimmed_or_flat_and_counted():
         (TABLE.set_axis(list("aab"), axis=1), "both labelled 'a'"),
         (TABLE.set_axis(TABLE.index.strftime("%d/%m/%Y")), "to_datetime"),
         (TABLE.set_axis(TABLE.index.insert(3, pd.NaT)[:-1]), "Row 3 of the returns has no date"),
+        (TABLE.assign(row=np.arange(60)), "'row' stays near its last value"),
+        (random_table(2000, 2).cumsum(), "cumulative returns"),
+        (TABLE.set_axis(TABLE.index.strftime("%Y%m%d").astype(int))[::-1], "not in rising order"),
         (TABLE.stack(), "several index levels"),
         (TABLE > 0, "bool"),
         (TABLE[:0], "empty"),
@@ -92,3 +95,10 @@ def test_bad_tables_name_the_cause(table, message):
 
 def test_a_bill_rate_is_not_taken_for_a_price():
     assert fw.as_trials(TABLE.assign(bills=np.linspace(0.01, 0.15, 60) / 252)).n_configurations == 4
+
+
+def test_a_saved_length_of_year_does_not_outlive_a_change_of_bars(tmp_path):
+    fw.write_trials(fw.as_trials(random_table(), periods_per_year=260), tmp_path / "t.parquet")
+    saved = fw.read_returns(tmp_path / "t.parquet")
+    assert fw.as_trials(saved[100:]).periods_per_year == 260
+    assert fw.as_trials(saved.resample("ME").sum()).periods_per_year == 12

@@ -99,6 +99,30 @@ def test_a_benchmark_is_matched_by_day_whatever_its_zone():
     assert fw.performance(3 * market[50:300], benchmark=zoned).beta == pytest.approx(3)
 
 
+def test_a_week_labelled_by_its_monday_covers_the_days_after_it():
+    daily = random_table()[0]
+    weekly = (1 + daily).resample("W-MON", label="left", closed="left").prod().iloc[1:-1] - 1
+    assert fw.performance(2 * weekly, benchmark=daily).beta == pytest.approx(2)
+
+
+def test_days_written_with_an_eastern_offset_keep_their_dates():
+    market = random_table()[0]
+    written = market.set_axis(market.index.tz_localize("Europe/Berlin").map(str))
+    assert fw.performance(2 * written, benchmark=market).beta == pytest.approx(2)
+
+
+@pytest.mark.parametrize("bars", [-1, 1])
+def test_a_benchmark_that_is_one_bar_out_is_refused(bars):
+    market = random_table()[0]
+    with pytest.raises(fw.InputError, match=rf"benchmark\.shift\({-bars}\)"):
+        fw.performance(0.8 * market, benchmark=market.shift(bars, fill_value=0))
+
+
+def test_percent_is_not_taken_for_fractions():
+    with pytest.raises(fw.InputError, match="Divide percent by 100"):
+        fw.performance(20 * random_table()[0])
+
+
 def test_a_benchmark_that_misses_the_dates_is_refused():
     returns = random_table()[0]
     for benchmark in (returns[:200], returns[::5], returns.to_numpy()[1:]):

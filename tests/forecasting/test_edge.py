@@ -72,7 +72,7 @@ def test_trials_outside_the_table_count_as_further_tables():
     alone, found = fw.edge_test(returns), fw.edge_test(returns, n_trials=210)
     assert found.table_pvalue == alone.pvalue == fw.edge_test(returns, n_trials=5).pvalue
     assert found.pvalue == pytest.approx(1 - (1 - alone.pvalue) ** 10)
-    assert (alone.total_trials, found.total_trials) == (21, 210)
+    assert (alone.n_trials, found.n_trials) == (21, 210)
 
 
 def test_strong_evidence_outlasts_more_trials_than_there_are_resamples():

@@ -103,8 +103,8 @@ def test_a_strategy_that_cannot_be_tested_is_not_passed_in_silence():
         assert p.equals(CLOSE)
         return trend(p)
 
-    for strategy in (brittle, lambda p: trend(CLOSE).iloc[: len(p)]):
-        assert kinds(fw.audit(CLOSE, strategy)) == ["unchecked"]
+    assert kinds(fw.audit(CLOSE, brittle)) == ["unchecked"]
+    assert kinds(fw.audit(CLOSE, lambda p: trend(CLOSE).iloc[: len(p)])) == ["unresponsive"]
 
 
 def test_a_strategy_that_fails_on_the_real_prices_is_an_error():

@@ -53,7 +53,7 @@ def test_agrees_with_purgedcv(n_bars, n_columns, blocks):
     assert ours.value == pytest.approx(theirs.pbo)
     assert np.sort(ours.logits) == pytest.approx(np.sort(theirs.logits))
     assert ours.degradation_slope == pytest.approx(theirs.slope, rel=1e-3)
-    assert ours.probability_of_loss == pytest.approx((theirs.is_oos_performance[:, 1] < 0).mean())
+    assert ours.p_loss == pytest.approx((theirs.is_oos_performance[:, 1] < 0).mean())
 
 
 @given(st.integers(0, 10_000), st.integers(24, 60), st.integers(2, 9), st.sampled_from([2, 4, 6]))

@@ -173,7 +173,7 @@ def test_a_rule_that_needs_the_whole_grid_does_not_sink_a_sample(monkeypatch):
     trials = daily(noise(7, 300, 2000))
     monkeypatch.setattr(reading, "MOST_COLUMNS", 25)
     result = fw.cross_validate(trials, SCHEME, select=lambda train: 1999)
-    found = robustness_checks(trials, result, rule=lambda train: 1999)
+    found = robustness_checks(trials, result, select=lambda train: 1999)
     assert set(found.undefined) == {"anchored_vs_rolling", "edge_shifts"}
 
 
@@ -182,7 +182,7 @@ def test_a_result_of_another_table_or_rule_is_refused(values):
     with pytest.raises(fw.InputError, match="Pass it again"):
         robustness_checks(daily(values), result)
     with pytest.raises(fw.InputError, match="same rule"):
-        robustness_checks(daily(values), result, rule="sharpe")
+        robustness_checks(daily(values), result, select="sharpe")
     with pytest.raises(fw.InputError, match="not of these trials"):
         robustness_checks(daily(values[1:]), fw.cross_validate(daily(values)))
     with pytest.raises(fw.InputError, match="cross_validate"):

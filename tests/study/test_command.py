@@ -22,7 +22,7 @@ def test_the_folder_holds_the_runs_and_the_tables(small, tmp_path, capsys):
         "runs.csv", "sweep.csv", "results.json", "tables.txt",
     }  # fmt: skip
     for name, expected in (("runs.csv", small.runs), ("sweep.csv", small.sweep)):
-        blanks = {"keep_default_na": False, "na_values": ""}
+        blanks = {"keep_default_na": False, "na_values": "", "dtype": object}
         read = pd.read_csv(out / name, **blanks)
         pd.testing.assert_frame_equal(read.astype(expected.dtypes), expected, check_exact=True)
     assert json.loads((out / "results.json").read_text()) == small.to_dict()

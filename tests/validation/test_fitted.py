@@ -38,7 +38,7 @@ def test_an_unchecked_signal_is_said_to_be_so():
 def test_models_tried_later_count_against_an_earlier_one(tmp_path):
     records = [walk(window=window, ledger=tmp_path / "looks.jsonl") for window in (20, 40, 60)]
     result = fw.validate(records[0])
-    assert (result.edge_test.total_trials, result.ledger.looks) == (3, 3)
+    assert (result.edge_test.n_trials, result.ledger.looks) == (3, 3)
 
 
 @pytest.mark.parametrize("scheme", [fw.PurgedKFold(k=3), fw.CPCV(groups=4, test_groups=2)])

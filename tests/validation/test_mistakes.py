@@ -49,7 +49,7 @@ def test_wild_but_possible_returns_get_a_verdict():
 
 @pytest.mark.parametrize("seed", ["42", 4.2, -1, None, np.random.RandomState(0)])
 def test_a_bad_seed_is_refused_before_a_look_is_recorded(seed, tmp_path):
-    with pytest.raises(fw.InputError, match="rng must be a whole number"):
+    with pytest.raises(fw.InputError, match="rng= must be a whole number"):
         fw.validate(TABLE, rng=seed, ledger=tmp_path / "looks.jsonl")
     assert not list(tmp_path.iterdir())
 
@@ -79,5 +79,5 @@ def test_the_call_in_the_report_gives_the_same_result(tmp_path):
     trials = TABLE.iloc[:, 1:4]
     first = fw.validate(trials, benchmark=benchmark, ledger=ledger, periods_per_year=365)
     again = eval(first.provenance.command, {"fw": fw, "trials": trials, "benchmark": benchmark})
-    assert again.edge_test.total_trials > 3
+    assert again.edge_test.n_trials > 3
     assert again.reasons == first.reasons

@@ -38,6 +38,7 @@ def test_each_part_is_what_its_own_function_gives(swept):
     parts = [
         (result.forecast, fw.forecast(swept)),
         (result.edge_test, fw.edge_test(swept, benchmark=market)),
+        (result.edge_test, fw.edge_test(swept)),
         (result.cross_validation, fw.cross_validate(swept)),
         (result.cpcv, fw.cross_validate(swept, fw.CPCV())),
     ]
@@ -103,7 +104,7 @@ def test_a_bill_rate_is_named_and_never_the_pick():
     assert result.luck.spa.pvalue > 0.05
 
 
-def test_a_risk_free_rate_applies_to_every_part(swept):
+def test_a_risk_free_rate_applies_to_every_part():
     cash = 1.3 ** (1 / 252) - 1
     result, by_hand = fw.validate(EDGE, risk_free=0.3), fw.validate(EDGE - cash)
     assert result.forecast.mean == pytest.approx(by_hand.forecast.mean)
@@ -111,9 +112,85 @@ def test_a_risk_free_rate_applies_to_every_part(swept):
     account = fw.performance(result.cross_validation.oos + cash, risk_free=0.3)
     assert result.performance.cagr == pytest.approx(account.cagr)
     assert result.performance.sharpe == pytest.approx(annual_sharpe(by_hand.cross_validation.oos))
-    one = fw.sweep(sample.prices(), fw.strategies.ma_cross, {"fast": [5], "slow": [50]})
-    excess = fw.validate(one, risk_free=0.3).cross_validation.oos
-    np.testing.assert_allclose(excess + cash, fw.cross_validate(one).oos, atol=1e-15)
+
+
+def test_known_positions_pay_the_risk_free_rate_on_what_they_hold():
+    prices, cash = sample.prices(), 1.05 ** (1 / 252) - 1
+    grid = {"fast": [5], "slow": [50], "long_only": [True]}
+    trials = fw.sweep(prices, fw.strategies.ma_cross, grid)
+    plain, excess = fw.cross_validate(trials).oos, fw.validate(trials, risk_free=0.05)
+    held = fw.strategies.ma_cross(prices, 5, 50, long_only=True).shift()[plain.index]
+    np.testing.assert_allclose(excess.cross_validation.oos, plain - cash * held, atol=1e-15)
+    market = prices["close"].pct_change()[plain.index] - cash
+    assert excess.cross_validation.trading.buy_and_hold_sharpe == pytest.approx(
+        annual_sharpe(market)
+    )
+
+
+def test_borrowed_market_exposure_has_no_alpha_at_any_risk_free_rate():
+    prices = (1 + random_table(2000, 1, mean=8e-4)[0]).cumprod()
+    levered = fw.sweep(prices, lambda close: close * 0 + 3, cost_bps=0)
+    market, cash = prices.pct_change(), 1.04 ** (1 / 252) - 1
+    for result in (
+        fw.validate(levered, risk_free=0.04),
+        fw.validate((3 * market - 2 * cash).dropna(), benchmark=market, risk_free=0.04),
+    ):
+        assert (result.verdict, result.alpha) == ("inconclusive", pytest.approx(0, abs=1e-9))
+
+
+def test_options_reach_the_parts_that_use_them():
+    market = random_table(750, seed=3, mean=0.003)[0]
+    result = fw.validate(EDGE, benchmark=market, horizon="3mo")
+    assert result.forecast.horizon_years == 0.25
+    assert result.luck.spa.pvalue == fw.spa(EDGE, benchmark=market).pvalue > 0.2
+    found = result.forecast
+    assert f"3 months (90% interval {found.low:.2f} to {found.high:.2f})" in repr(result)
+
+
+def test_the_audit_always_tries_the_pick():
+    def one_leak(close, n):
+        return np.sign(close.diff().shift(-1 if n == 777 else n % 7))
+
+    trials = fw.sweep(sample.prices()["close"][:200], one_leak, {"n": range(1000)})
+    assert fw.validate(trials, audit_runs=20).verdict == "fail"
+
+
+def test_a_leak_that_the_audit_cannot_prove_still_cannot_pass():
+    close = sample.prices()["close"][:800]
+    future = np.sign(close.diff().shift(-1)).fillna(0)
+
+    def unseeded(close):
+        noise = np.random.default_rng().normal(0, 0.01, len(close))
+        return np.sign(close.pct_change().shift(-1) + noise).fillna(0)
+
+    def from_a_global(close):
+        return future.reindex(close.index) * (close > close.rolling(20).mean())
+
+    for strategy in (unseeded, from_a_global):
+        result = fw.validate(fw.sweep(close, strategy))
+        assert (result.edge_test.pvalue < 0.01, result.verdict) == (True, "inconclusive")
+        assert "could not rule out a leak" in result.reasons[0]
+        assert result.more_years is None
+
+
+def test_a_pick_that_was_wiped_out_cannot_pass():
+    returns = random_table(2500, 1, mean=0.006)[0]
+    returns.iloc[1200] = -1.0
+    result = fw.validate(returns)
+    assert (result.edge_test.pvalue < 0.05, result.verdict) == (True, "inconclusive")
+    assert "lost all its capital on 2019-08-08" in result.reasons[1]
+
+
+def test_a_pick_whose_data_stopped_is_named():
+    table = random_table(1500, 3, mean=0).add([0, 0, 0.003])
+    table.iloc[-70:, 2] = np.nan
+    assert f"since {table.index[-71].date()}" in " ".join(fw.validate(table).reasons)
+
+
+def test_a_bill_fund_with_penny_noise_is_cash_too():
+    fund = 0.02 / 252 + 0.02 * random_table(750, 1, seed=5, mean=0)[0]
+    result = fw.validate(random_table(750, mean=0).add_prefix("n").assign(fund=fund))
+    assert (result.verdict, result.deploy != "fund") == ("inconclusive", True)
 
 
 @pytest.mark.parametrize(
@@ -169,6 +246,15 @@ def test_the_sweep_s_ledger_counts_without_being_named_again(tmp_path):
 
     swept([2, 3, 4])
     trials = swept([4, 5])
-    assert fw.deflated_sharpe(trials).n_trials == fw.edge_test(trials).total_trials == 4
+    assert fw.deflated_sharpe(trials).n_trials == fw.edge_test(trials).n_trials == 4
     result = fw.validate(trials)
-    assert (result.ledger.looks, result.edge_test.total_trials) == (2, 4)
+    assert (result.ledger.looks, result.edge_test.n_trials) == (2, 4)
+
+
+def test_a_random_signal_that_looks_ahead_cannot_pass():
+    def signal(returns, _):
+        noise = np.random.default_rng().normal(0, 0.01, len(returns))
+        return np.sign(returns.shift(-1) + noise).fillna(0)
+
+    result = fw.validate(fw.walk_forward(EDGE[0], len, signal))
+    assert (result.edge_test.pvalue < 0.01, result.verdict) == (True, "inconclusive")

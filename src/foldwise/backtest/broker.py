@@ -21,9 +21,9 @@ from foldwise.backtest.fills import deciding_bars, gather, net_returns
 from foldwise.backtest.lean import Lean
 from foldwise.backtest.market import Market
 from foldwise.backtest.sizing import volatility_scale
-from foldwise.data.frames import counted
 from foldwise.data.trials import Followed
 from foldwise.errors import InputError
+from foldwise.wording import counted
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +40,8 @@ class Broker(Lean):
     market: Market
     execution: Execution
     periods_per_year: float
+    cash: float = 0.0
+    """The risk-free return of a bar. Each unit held pays it, so returns are over cash."""
 
     def __post_init__(self) -> None:
         _ = self._rates  # Bad options are refused now, before any strategy runs.
@@ -164,12 +166,12 @@ class Broker(Lean):
         market = self.market
         before = np.zeros(market.close.shape)
         if not self.fills_at_open:
-            return before, market.returns
+            return before, market.returns - self.cash
         assert market.open is not None
         fills = np.where(np.isnan(market.open) | ~market.priced, market.close, market.open)
         previous = market.carried[:, :-1]
         before[:, 1:] = np.nan_to_num((fills[:, 1:] - previous) / previous)
-        return before, market.returns - before
+        return before, market.returns - before - self.cash
 
     @cached_property
     def _rates(self) -> tuple[Floats, Floats]:

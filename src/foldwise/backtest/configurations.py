@@ -11,9 +11,9 @@ import pandas as pd
 
 from foldwise.arrays import Bools, Ints
 from foldwise.backtest.lean import Lean
-from foldwise.data.frames import counted
 from foldwise.data.grid import Axis, Grid
 from foldwise.errors import InputError
+from foldwise.wording import counted
 
 MOST_CONFIGURATIONS = 20_000_000
 

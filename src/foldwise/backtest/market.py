@@ -13,7 +13,7 @@ from foldwise.data.calendar import show_date
 from foldwise.data.frames import as_numbers
 from foldwise.errors import InputError
 
-_CLOSES = ("close", "price", "last")
+_CLOSES = ("close", "price", "last", "settle")
 _ADJUSTED = ("adjclose", "adjustedclose")
 # An asset stays on the list while it has a price within either of these.
 _STALE_BARS, _STALE_TIME = 5, pd.Timedelta(days=10)
@@ -30,8 +30,6 @@ class Market(Lean):
     members: Bools | None = None
     """Which assets may be held on each bar, where the user gave a universe."""
     notes: tuple[str, ...] = ()
-    given_returns: Floats | None = None
-    """Where only returns are known, these. The closes then only say which bars have a price."""
 
     @classmethod
     def of(cls, frame: pd.DataFrame) -> "Market":
@@ -64,16 +62,6 @@ class Market(Lean):
         market.check_positive(close, "price", "If these are returns, compound them into prices.")
         return market
 
-    @classmethod
-    def of_returns(cls, returns: Floats, index: pd.Index, assets: pd.Index) -> "Market":
-        """The market with these close-to-close returns. NaN is a bar with no price."""
-        priced = ~np.isnan(returns)
-        # The first return implies a price on the bar before it.
-        first = priced.argmax(axis=1)
-        priced[np.arange(len(assets)), np.maximum(first - 1, 0)] |= first > 0
-        known = np.nan_to_num(np.array(returns, dtype=np.float64, order="C"), copy=False)
-        return cls(index, assets, np.where(priced, 1.0, np.nan), given_returns=known)
-
     @property
     def n_bars(self) -> int:
         return len(self.index)
@@ -102,8 +90,6 @@ class Market(Lean):
     @cached_property
     def returns(self) -> Floats:
         """Close-to-close returns. A move across blanks lands on the bar that ends them."""
-        if self.given_returns is not None:
-            return self.given_returns
         returns = np.zeros(self.close.shape)
         returns[:, 1:] = np.diff(self.carried) / self.carried[:, :-1]
         return np.nan_to_num(returns, copy=False)

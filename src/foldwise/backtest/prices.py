@@ -8,8 +8,9 @@ import pandas as pd
 
 from foldwise.arrays import Ints
 from foldwise.backtest.market import Market
-from foldwise.data.frames import NOTES, as_frame, counted, in_date_order
+from foldwise.data.frames import NOTES, as_frame, in_date_order
 from foldwise.errors import InputError
+from foldwise.wording import counted
 
 
 @dataclass(frozen=True, eq=False)

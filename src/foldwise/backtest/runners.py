@@ -15,10 +15,10 @@ from foldwise.backtest.configurations import describe
 from foldwise.backtest.lean import Lean
 from foldwise.backtest.recipe import Recipe
 from foldwise.backtest.survey import Survey, readiness
-from foldwise.data.frames import counted
 from foldwise.data.tables import refuse_prices
 from foldwise.data.trials import CHUNK_CELLS
 from foldwise.errors import InputError
+from foldwise.wording import counted
 
 _BATCH_CELLS = 100_000
 """Positions made at a time. They are still in the processor's cache when they are traded."""

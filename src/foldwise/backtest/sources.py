@@ -128,6 +128,14 @@ def make_source(
     return InMemory(swept.columns(np.arange(count))), runner, survey
 
 
+def remade(source: Source, runner: Runner, start: int) -> Source:
+    """The table of ``runner``, kept in memory or not as ``source`` is."""
+    if isinstance(source, Swept):
+        return replace(source, runner=runner)
+    swept = Swept(runner, start, Workers(None, None), None)
+    return InMemory(swept.columns(np.arange(len(runner.recipe.configurations))))
+
+
 def _collect(
     swept: Swept, work: Callable[[_Job, range], tuple[Any, Survey]], shape: tuple[int, ...]
 ) -> tuple[Floats, Survey]:

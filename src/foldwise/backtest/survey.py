@@ -2,11 +2,13 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from foldwise.arrays import Bools, Floats
 from foldwise.compiled import kernel
 
 OUTSIZED = 10
-"""A position of more than this many times capital is likely to be a number of shares."""
+"""Positions that sum to more than this many times capital are unlikely to be fractions."""
 
 
 class Survey(NamedTuple):
@@ -28,13 +30,18 @@ class Survey(NamedTuple):
 def readiness(output: Floats, priced: Bools) -> tuple[int, int, int]:
     """One configuration's first bar with a value, and 1 or 0 for a lapse and an outsized value."""
     n_bars = output.shape[1]
-    ready, lapses, outsized = n_bars, 0, 0
+    ready, lapses, gross = n_bars, 0, np.zeros(n_bars)
     for asset in range(len(output)):
         first = 0
         while first < n_bars and output[asset, first] != output[asset, first]:
             first += 1
         ready, values, expected = min(ready, first), output[asset, first:], priced[asset, first:]
+        sizes = gross[first:]
         for bar in range(len(values)):
-            lapses += (values[bar] != values[bar]) & expected[bar]
-            outsized += abs(values[bar]) > OUTSIZED
+            missing = values[bar] != values[bar]
+            lapses += missing & expected[bar]
+            sizes[bar] += 0.0 if missing else abs(values[bar])
+    outsized = 0
+    for bar in range(n_bars):
+        outsized += gross[bar] > OUTSIZED
     return ready, min(lapses, 1), min(outsized, 1)

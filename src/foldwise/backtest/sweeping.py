@@ -12,10 +12,10 @@ from foldwise.backtest.runners import Runner
 from foldwise.backtest.sources import make_source
 from foldwise.backtest.survey import OUTSIZED, Survey
 from foldwise.data import calendar
-from foldwise.data.frames import counted
 from foldwise.data.trials import Trials
 from foldwise.jobs import Workers
 from foldwise.ledger import record
+from foldwise.wording import counted
 
 
 def sweep(
@@ -124,6 +124,6 @@ def _notes(runner: Runner, survey: Survey) -> Iterator[str]:
         )
     if survey.outsized and recipe.output == "positions":
         yield (
-            f"In {counted(survey.outsized, 'configuration')}, a position exceeds {OUTSIZED} times "
+            f"In {counted(survey.outsized, 'configuration')}, positions exceed {OUTSIZED} times "
             "capital. Positions are fractions of capital, not numbers of shares or contracts."
         )

@@ -9,6 +9,7 @@ from foldwise.arrays import Bools
 from foldwise.backtest.market import Market
 from foldwise.data.frames import as_frame, in_date_order
 from foldwise.errors import InputError
+from foldwise.wording import first_few
 
 
 def membership(universe: Any, market: Market) -> tuple[Bools, list[str]]:
@@ -17,6 +18,11 @@ def membership(universe: Any, market: Market) -> tuple[Bools, list[str]]:
     ``universe`` has a column of true and false for each asset. A dated row stands until the next,
     a blank is false, and nothing is a member before the first row.
     """
+    if isinstance(getattr(universe, "index", None), pd.PeriodIndex):
+        raise InputError(
+            "The universe is dated by period, which would apply each row from the period's start. "
+            "Date each row by the day on which its members were known."
+        )
     table, _ = in_date_order(as_frame(universe, "universe's rows"), "universe")
     if isinstance(universe, np.ndarray | list) or market.n_assets == table.shape[1] == 1:
         if table.shape[1] != market.n_assets:
@@ -38,7 +44,7 @@ def membership(universe: Any, market: Market) -> tuple[Bools, list[str]]:
         (market.assets[columns < 0], "Assets missing from the universe are never held: {}."),
         (unpriced, "Members with no prices are left out, which favours survivors: {}."),
     )
-    return members, [text.format(_some(names)) for names, text in mismatches if len(names)]
+    return members, [text.format(first_few(names)) for names, text in mismatches if len(names)]
 
 
 def _flags(table: pd.DataFrame) -> Bools:
@@ -63,8 +69,3 @@ def _standing_rows(table: pd.DataFrame, market: Market) -> Any:
             "Give both dates, or the same length."
         )
     return np.arange(len(bars))
-
-
-def _some(names: pd.Index) -> str:
-    more = f" and {len(names) - 5:,} more" if len(names) > 5 else ""
-    return ", ".join(map(str, names[:5])) + more

@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from foldwise.arrays import Floats, Seed
+from foldwise.arrays import Floats, Seed, generator
 from foldwise.callbacks.calling import Callback
 from foldwise.callbacks.inputs import Inputs
 from foldwise.callbacks.labels import Label
 from foldwise.engine.bars import Bars
 from foldwise.errors import InputError
 from foldwise.leakage.columns import OtherColumns, numeric_places, with_values
+from foldwise.leakage.findings import Finding
 from foldwise.leakage.futures import Change, Futures
 from foldwise.leakage.inspection import Inspection
 from foldwise.leakage.probe import Probe
@@ -26,14 +27,15 @@ _MOST_RUNS = 120
 
 def check_signal(
     signal: Callback, inputs: Inputs, fits: Sequence[Any], labels: Sequence[Label], rng: Seed
-) -> list[str]:
-    """Raise if ``signal`` looks ahead with any of a sample of ``fits``. Otherwise, give notes."""
-    distinct = list({repr(fit): fit for fit in reversed(fits)}.values())
+) -> tuple[list[Finding], list[str]]:
+    """Raise if ``signal`` looks ahead with a sample of ``fits``. Else give warnings and notes."""
+    # Fitted models print alike whatever they learnt, so only plain values are compared.
+    distinct = list({repr(fit) if _is_plain(fit) else id(fit): fit for fit in fits[::-1]}.values())
     cells = inputs.returns.size + (inputs.features.table.size if inputs.features else 0)
     budgets = shares(len(distinct), min(default_runs(cells), _MOST_RUNS))
     tried = [distinct[len(distinct) * place // len(budgets)] for place in range(len(budgets))]
     certain = [label for label in labels if label.certain]
-    evidence = _Evidence(inputs, certain, np.random.default_rng(rng))
+    evidence = _Evidence(inputs, certain, generator(rng))
     inspection = Inspection(signal.function)
     for fit, runs in track(zip(tried, budgets, strict=True), "Check signal", len(tried)):
         inspection.examine(Probe(evidence, partial(_decide, signal, fit)), plain_params(fit), runs)
@@ -43,13 +45,19 @@ def check_signal(
     notes = [f"In signal: {finding}" for finding in inspection.findings]
     if len(tried) < len(distinct):
         notes.append(f"signal was checked with {len(tried):,} of {len(distinct):,} distinct fits.")
-    return notes
+    return inspection.findings, notes
 
 
 def plain_params(fit: Any) -> dict[str, Any]:
     """The named numbers, flags and words in what ``fit`` returned."""
     items = fit.items() if isinstance(fit, Mapping) else ()
     return {str(name): value for name, value in items if pd.api.types.is_scalar(value)}
+
+
+def _is_plain(fit: Any) -> bool:
+    if isinstance(fit, Mapping | tuple | list):
+        return all(map(_is_plain, fit.values() if isinstance(fit, Mapping) else fit))
+    return pd.api.types.is_scalar(fit)
 
 
 def _decide(signal: Callback, fit: Any, inputs: Inputs) -> Floats:

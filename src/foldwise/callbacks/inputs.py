@@ -11,10 +11,11 @@ from foldwise.arrays import Floats, Ints
 from foldwise.backtest import Market
 from foldwise.data import calendar
 from foldwise.data.calendar import show_date
-from foldwise.data.frames import NOTES, as_dates, as_frame, as_numbers, counted, in_date_order
+from foldwise.data.frames import NOTES, as_dates, as_frame, as_numbers, in_date_order
 from foldwise.data.tables import refuse_infinities, refuse_prices
 from foldwise.engine.bars import Bars
 from foldwise.errors import InputError
+from foldwise.wording import counted
 
 # A total loss leaves this much, so that the price stays positive.
 _LEAST_GROWTH = 1e-12

@@ -1,5 +1,6 @@
 """What ``walk_forward`` gives, and how it goes on to a verdict."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from foldwise.arrays import Floats
@@ -7,6 +8,7 @@ from foldwise.data.tables import as_trials
 from foldwise.data.trials import Trials
 from foldwise.engine.record import CrossValidation
 from foldwise.errors import InputError
+from foldwise.leakage import Finding
 from foldwise.ledger import Attempt
 from foldwise.results import INTERNAL
 
@@ -18,11 +20,11 @@ class WalkRecipe:
     attempt: Attempt
     buy_and_hold: Floats
     """The market's return on every bar, tested or not."""
-    checked: bool
-    """Whether ``signal`` was checked for look-ahead."""
+    findings: Sequence[Finding] | None
+    """The warnings from checking ``signal`` for look-ahead, or ``None`` if it was not checked."""
 
 
-class WalkForward(CrossValidation):
+class FittedRecord(CrossValidation):
     """The record of a fitted strategy. :func:`foldwise.validate` takes it in place of trials."""
 
     walk: WalkRecipe = field(metadata=INTERNAL)

@@ -15,8 +15,7 @@ from foldwise.callbacks.checking import check_signal, plain_params
 from foldwise.callbacks.folds import Job, Traded
 from foldwise.callbacks.inputs import Inputs
 from foldwise.callbacks.labels import Label, find_labels
-from foldwise.callbacks.result import WalkForward, WalkRecipe
-from foldwise.data.frames import counted
+from foldwise.callbacks.result import FittedRecord, WalkRecipe
 from foldwise.data.grid import Grid
 from foldwise.engine.bars import Bars
 from foldwise.engine.diagnostics import Measured, instability
@@ -31,6 +30,7 @@ from foldwise.jobs import Workers
 from foldwise.leakage import idle_fold_notes
 from foldwise.ledger import Attempt, record
 from foldwise.ledger.looks import LedgerPath
+from foldwise.wording import counted
 
 _NAMED_LABELS = 3
 
@@ -51,7 +51,7 @@ def walk_forward(
     n_jobs: int | None = None,
     scheduler: Any = None,
     rng: Seed = DEFAULT_SEED,
-) -> WalkForward:
+) -> FittedRecord:
     """Fit on each train window, trade the test window that follows, and stitch the results.
 
     For a verdict on them, pass the result to :func:`foldwise.validate`.
@@ -104,15 +104,17 @@ def walk_forward(
         notes += record(ledger, attempt).notes
     job = Job(inputs, fitter, trader, broker, plan, _deployment(plan, purge))
     traded, deploy = job.run(workers)
+    findings = None
     if check:
         seen = inputs.take(Bars.between(0, int(job.stops().max())))
-        notes += check_signal(trader, seen, [fold.fit for fold in traded], labels, rng)
+        findings, said = check_signal(trader, seen, [fold.fit for fold in traded], labels, rng)
+        notes += said
     else:
         notes.append("signal was not checked for look-ahead.")
     picks, outcome = _picks(traded, deploy), job.outcome(traded)
     result = report(plan, picks, outcome, buy_and_hold=broker.buy_and_hold, notes=notes)
     result = replace(result, notes=(*result.notes, *idle_fold_notes(result)))
-    return WalkForward(**vars(result), walk=WalkRecipe(attempt, broker.buy_and_hold, check))
+    return FittedRecord(**vars(result), walk=WalkRecipe(attempt, broker.buy_and_hold, findings))
 
 
 def _attempt(inputs: Inputs, signal: Callable[..., Any], **settings: Any) -> Attempt:

@@ -10,7 +10,7 @@ def audit(
     json: bool = False,
     runs: int | None = None,
     seed: int = 0,
-    rule: StrategyOptions = NO_STRATEGY,
+    strategy_options: StrategyOptions = NO_STRATEGY,
     reading: Reading = DEFAULT_READING,
 ) -> int:
     """Check a strategy for look-ahead and other leaks. Exits with status 1 if it finds one.
@@ -33,7 +33,7 @@ def audit(
     from foldwise.results import versioned
 
     with terminal.working():
-        arguments = strategy_arguments(file, reading, rule)
+        arguments = strategy_arguments(file, reading, strategy_options)
         found = leakage.audit(**arguments, runs=runs, rng=check_count("rng=", seed, least=0))
     if json:
         terminal.show_json(versioned(found.to_dict()))

@@ -22,7 +22,7 @@ def split_config(arguments: list[str], commands: Collection[str]) -> tuple[list[
     if found.config is None:
         return rest, []
     document = _read(found.config)
-    # Keys at the top serve any command, and those in a table such as [validate] serve that one.
+    # Keys at the top go to whichever command runs, and those under [validate] only to that one.
     own = document.get(rest[0] if rest else "", {})
     if not isinstance(own, dict):
         raise InputError(f"In {found.config}, [{rest[0]}] must be a table of options.")

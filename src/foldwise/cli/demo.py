@@ -34,7 +34,7 @@ def demo(
     from foldwise.strategies import ma_cross
     from foldwise.validation import validate
 
-    terminal.check_writable(report)
+    terminal.check_report(report)
     with terminal.working():
         prices = sample.prices(check_count("rng=", seed, least=0))
         trials = sweep(prices, ma_cross, sample.GRID, cost_bps=sample.COST_BPS)

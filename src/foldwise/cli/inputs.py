@@ -66,6 +66,8 @@ def returns_and_benchmark(
         return read_returns(file, **options), market
     table = read_returns(file, **options)
     if benchmark in table.columns.to_flat_index():
+        if benchmark_kind is not None:
+            raise InputError("A column is read as its table is. Leave out benchmark_kind=.")
         return table.drop(columns=benchmark), table[benchmark]
     # The reader leaves out columns with names such as "benchmark" unless they are asked for.
     if file != "-" and benchmark in inspect_file(file, **options).columns:

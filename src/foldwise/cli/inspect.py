@@ -1,6 +1,6 @@
 """``foldwise inspect``."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from foldwise.cli import terminal
 from foldwise.cli.options import DEFAULT_READING, File, Reading, given
@@ -9,6 +9,7 @@ from foldwise.data.files import Inspection, inspect_file
 from foldwise.errors import InputError
 from foldwise.report.text import bullets, labelled
 from foldwise.results import versioned
+from foldwise.wording import first_few
 
 _MOST_NAMES = 12
 
@@ -55,9 +56,4 @@ def _facts(found: Inspection) -> Iterator[tuple[str, str]]:
         ("Sheets", found.sheets),
     ):
         if names:
-            yield label, _listed(names)
-
-
-def _listed(names: Sequence[str]) -> str:
-    more = f" and {len(names) - _MOST_NAMES:,} more" if len(names) > _MOST_NAMES else ""
-    return ", ".join(names[:_MOST_NAMES]) + more
+            yield label, first_few(names, _MOST_NAMES)

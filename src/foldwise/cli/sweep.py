@@ -22,7 +22,7 @@ def sweep(
     json: bool = False,
     ledger: Path | None = None,
     periods_per_year: float | None = None,
-    rule: StrategyOptions = NO_STRATEGY,
+    strategy_options: StrategyOptions = NO_STRATEGY,
     trading: TradingOptions = DEFAULT_TRADING,
     reading: Reading = DEFAULT_READING,
 ) -> None:
@@ -46,9 +46,9 @@ def sweep(
     from foldwise.results import versioned
 
     check_choice("ending for --out", out.suffix.lower(), (".parquet", ".csv"))
-    terminal.check_writable(out, inputs=(file, ledger, rule.universe))
+    terminal.check_writable(out, inputs=(file, ledger, strategy_options.universe))
     with terminal.working():
-        arguments = inputs.strategy_arguments(file, reading, rule)
+        arguments = inputs.strategy_arguments(file, reading, strategy_options)
         trials = inputs.swept(arguments, trading, periods_per_year, ledger)
         write_trials(trials, out)
     if json:

@@ -77,8 +77,17 @@ def check_writable(path: Path | None, *, inputs: Iterable[str | Path | None] = (
         raise InputError(f"{path} is also an input, and would be lost. Write to another file.")
 
 
+def check_report(path: Path | None, *, inputs: Iterable[str | Path | None] = ()) -> None:
+    """As :func:`check_writable`. The ending keeps a slip from replacing a strategy or its data."""
+    check_writable(path, inputs=inputs)
+    if path is not None and path.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"The report is HTML, so its name must end in .html, unlike {path}.")
+
+
 def width() -> int:
-    """The columns that output may fill."""
+    """The columns that output may fill. A pipe always gets the same."""
+    if not sys.stdout.isatty():
+        return _WIDEST
     return max(min(shutil.get_terminal_size((_WIDEST, 0)).columns, _WIDEST), 40)
 
 
@@ -86,7 +95,7 @@ def show(*parts: "RenderableType") -> None:
     """Print results. Text is never read as markup."""
     from rich.console import Console
 
-    console = Console(markup=False, highlight=False, emoji=False, width=width())
+    console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
     for part in parts:
         console.print(printable(part) if isinstance(part, str) else part)
 

@@ -41,7 +41,7 @@ def validate(
     audit_runs: int | None = None,
     periods_per_year: float | None = None,
     seed: int = 0,
-    rule: StrategyOptions = NO_STRATEGY,
+    strategy_options: StrategyOptions = NO_STRATEGY,
     trading: TradingOptions = DEFAULT_TRADING,
     windows: SchemeOptions = DEFAULT_SCHEME,
     reading: Reading = DEFAULT_READING,
@@ -71,7 +71,7 @@ def validate(
     select
         How each fold picks: sharpe, mean, sortino, calmar, plateau or forecast.
     risk_free
-        An annual rate, such as 0.04, to take from every bar.
+        An annual rate, such as 0.04, that an edge must beat.
     audit_runs
         About how often the audit may call the strategy. Lower it for a slow one.
     periods_per_year
@@ -89,16 +89,16 @@ def validate(
     scheme_options = given(windows)
     scheme, selection = scheme_from(scheme_options.pop("scheme"), scheme_options), as_rule(select)
     check_count("rng=", seed, least=0)
-    terminal.check_writable(report, inputs=(file, benchmark, ledger))
+    terminal.check_report(report, inputs=(file, benchmark, ledger))
     with terminal.working():
-        if rule.strategy is None:
-            _refuse_unused(rule, trading)
+        if strategy_options.strategy is None:
+            _refuse_unused(strategy_options, trading)
             table, market = inputs.returns_and_benchmark(
                 file, reading, periods_per_year, benchmark, benchmark_kind
             )
         else:
             market = inputs.benchmark_file(benchmark, benchmark_kind)
-            arguments = inputs.strategy_arguments(file, reading, rule)
+            arguments = inputs.strategy_arguments(file, reading, strategy_options)
             table = inputs.swept(arguments, trading, periods_per_year, ledger)
         result = validation.validate(
             table,
@@ -141,9 +141,9 @@ def save_report(result: "Validation", path: Path | None) -> None:
         terminal.tell(f"Wrote the report to {path}")
 
 
-def _refuse_unused(rule: StrategyOptions, trading: TradingOptions) -> None:
+def _refuse_unused(strategy_options: StrategyOptions, trading: TradingOptions) -> None:
     """A cost that is silently ignored would give a wrong answer."""
-    for name in {**given(rule), **given(trading)}:
+    for name in {**given(strategy_options), **given(trading)}:
         raise InputError(
             f"{name}= needs --strategy. A table of returns has no positions to trade or charge."
         )

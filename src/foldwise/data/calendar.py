@@ -15,6 +15,7 @@ _COARSE_BARS = ((6, 8, 52), (13, 15, 26), (28, 33, 12), (88, 94, 4), (179, 186, 
 _LEAST_COVERAGE = 0.85
 # A gap this many times the usual one is a hole in the data, not part of its rhythm.
 _HOLE = 30
+_REMEMBERED = "periods_per_year"
 
 
 def periods_per_year(index: pd.Index, given: float | None = None) -> float:
@@ -45,7 +46,37 @@ def periods_per_year(index: pd.Index, given: float | None = None) -> float:
     usual = np.sort(bars[1:-1])[(len(bars) - 2) // 2] if len(bars) > 2 else bars.max()
     # A stub such as Sunday evening's belongs to the next day's session.
     full_days = days[2 * bars > usual]
-    return float(usual * _days_per_year(full_days if len(full_days) > 1 else days))
+    if len(full_days) < 3:
+        return float(usual * _days_per_year(full_days if len(full_days) > 1 else days))
+    # Bars cut by volume or by trade have no usual number in a day, so they are counted.
+    counted = bars[(days >= full_days[1]) & (days < full_days[-1])].sum() / (len(full_days) - 2)
+    a_day = usual if counted <= usual / _LEAST_COVERAGE else counted
+    return round(float(a_day * _days_per_year(full_days)), 2)
+
+
+def implied_periods(index: pd.Index) -> float | None:
+    """The bars in a year, if the dates are enough to tell."""
+    try:
+        return periods_per_year(index)
+    except InputError:
+        return None
+
+
+def remember_periods(frame: pd.DataFrame, bars_a_year: float) -> None:
+    """Keep a saved table's bars in a year with its frame, where the dates would say otherwise."""
+    implied = implied_periods(frame.index)
+    if implied != bars_a_year:
+        frame.attrs[_REMEMBERED] = bars_a_year, implied
+
+
+def remembered_periods(frame: pd.DataFrame) -> float | None:
+    """What was kept, unless the bars have changed since: pandas carries it through a resampling."""
+    if _REMEMBERED not in frame.attrs:
+        return None
+    bars_a_year, implied = frame.attrs[_REMEMBERED]
+    now = implied_periods(frame.index)
+    same_bars = now == implied or (now and implied and 1 / 1.5 < now / implied < 1.5)
+    return bars_a_year if same_bars else None
 
 
 def _days_per_year(days: Ints) -> float:
@@ -82,7 +113,8 @@ def on_one_scale(dates: pd.DatetimeIndex, bars: pd.DatetimeIndex) -> tuple[Ints,
     """``dates`` and the ends of ``bars`` as whole numbers that can be compared.
 
     Monthly bars count in months, whether labelled by their first day or their last, and daily
-    bars in local days. Only intraday bars compare time stamps.
+    bars in local days. A week labelled by its Monday ends on Sunday. Only intraday bars compare
+    time stamps.
     """
     local_dates, local_bars = dates.tz_localize(None), bars.tz_localize(None)
     days, months = _ticks(local_bars, "D"), _ticks(local_bars, "M")
@@ -90,6 +122,8 @@ def on_one_scale(dates: pd.DatetimeIndex, bars: pd.DatetimeIndex) -> tuple[Ints,
         return _ticks(local_dates, "M"), months
     if np.diff(months).min() >= 1 and local_bars.day.max() <= 4:
         return _ticks(local_dates, "M"), months + np.diff(months).min() - 1
+    if np.diff(days).min() >= 5 and np.median(local_bars.day_of_week) == 0:
+        return _ticks(local_dates, "D"), days + 6 - local_bars.day_of_week.to_numpy()
     if np.diff(days).min() >= 1:
         return _ticks(local_dates, "D"), days
     if dates.tz is not None and bars.tz is not None:

@@ -10,6 +10,7 @@ import pandas as pd
 from foldwise.data.calendar import show_date
 from foldwise.errors import InputError
 from foldwise.results import Result
+from foldwise.wording import counted
 
 NOTES = "notes"
 """The key in ``frame.attrs`` under which a reader leaves what it dropped or assumed."""
@@ -42,6 +43,9 @@ def as_dates(labels: pd.Index) -> pd.DatetimeIndex | None:
         return None
     try:
         zoned = pd.Timestamp(first).tz is not None
+        if zoned and spelled and (labels.str[11:19] == "00:00:00").all():
+            # East of Greenwich, a day's midnight is the day before in UTC.
+            labels, zoned = labels.str[:10], False
         return pd.DatetimeIndex(pd.to_datetime(labels, format="ISO8601", utc=zoned))
     except (ValueError, TypeError) as error:
         raise InputError(f"The rows' labels start as dates, but not all are: {error}") from error
@@ -76,11 +80,6 @@ def as_numbers(frame: pd.DataFrame, what: str) -> np.ndarray[Any, Any]:
     if all(kind.kind in "iuf" for kind in kinds):
         return frame.to_numpy(dtype=np.float64, na_value=np.nan)
     return np.array([_column_numbers(column, what) for _, column in frame.items()]).T
-
-
-def counted(count: int, noun: str) -> str:
-    """``1 bar`` or ``2,500 bars``."""
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def _to_pandas(table: Any, what: str) -> pd.DataFrame:
@@ -133,6 +132,11 @@ def _refuse_unread_dates(index: pd.Index, what: str) -> None:
     if isinstance(index, pd.MultiIndex):
         raise InputError(
             f"The {what} have several index levels. Give one row per date, as unstack() does."
+        )
+    if index.dtype.kind in "iuf" and not index.is_monotonic_increasing and index.min() > 100_000:
+        raise InputError(
+            f"The {what} are labelled with numbers such as {index[0]}, which are not in rising "
+            "order. If they are dates, convert them with pandas.to_datetime."
         )
     first = index[0]
     if isinstance(first, str) and sum(char.isdigit() for char in first) >= 5:

@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from foldwise.arrays import Floats, Ints
+from foldwise.arrays import Bools, Floats, Ints
+from foldwise.wording import first_few
 
 # A minus sign counts only where it cannot be a separator: in "z_-1" but not in "ma-5-20".
 _NUMBER = re.compile(r"((?:(?<![^\W_])-)?\d+(?:\.\d+)?(?:e-\d+)?)")
@@ -91,6 +92,10 @@ class Grid:
         if self.labels.names[0] is None and not isinstance(label, tuple):
             return str(label)
         return ", ".join(f"{name}={value}" for name, value in self.params(column).items())
+
+    def describe_some(self, which: Bools) -> str:
+        """The first few of the columns that ``which`` marks, as a message names them."""
+        return first_few(np.flatnonzero(which).tolist(), 3, self.describe, between="; ")
 
     def take(self, columns: Ints) -> "Grid":
         """The grid of some of the columns."""

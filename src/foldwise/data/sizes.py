@@ -11,13 +11,13 @@ _COLUMNS_SEEN = 9
 _DAILY = 200
 
 
-def is_running_total(series: Floats, *, step_share: float = 0.5) -> bool:
-    """Whether a series starts near zero, and moves in steps below this share of its deviation."""
+def is_running_total(series: Floats) -> bool:
+    """Whether a series starts near zero, and moves in steps below half of its deviation."""
     known = series[~np.isnan(series)]
     if len(known) < 3 * ENOUGH_BARS:
         return False
     step = np.sqrt(np.mean(np.diff(known) ** 2))
-    return bool(abs(known[0]) < 4 * step and step < step_share * known.std())
+    return bool(abs(known[0]) < 4 * step and step < 0.5 * known.std())
 
 
 def too_large_for_fractions(values: Floats) -> Bools:
@@ -31,17 +31,12 @@ def too_large_for_fractions(values: Floats) -> Bools:
 
 
 def refuse_other_units(trials: Trials) -> None:
-    """Refuse a table that mostly holds percent, money, positions or cumulative returns.
+    """Refuse a table that mostly holds percent, money or positions.
 
     A file's reader asks when in doubt. A refusal cannot be answered, so it needs more evidence.
     """
     spread = np.linspace(0, trials.n_configurations - 1, _COLUMNS_SEEN).astype(np.int64)
     columns = [series for series in trials.source.columns(np.unique(spread)).T if series.any()]
-    if 2 * sum(is_running_total(series, step_share=0.15) for series in columns) > len(columns):
-        raise InputError(
-            "The returns start near zero and drift, as cumulative returns do. Give each bar's own "
-            "return: diff() undoes cumsum(), and add(1).pct_change() undoes compounding."
-        )
     refuse_large_moves(columns, trials.periods_per_year, "returns")
 
 

@@ -9,11 +9,12 @@ import pandas as pd
 from foldwise.arrays import Bools, Floats, Ints
 from foldwise.data import calendar
 from foldwise.data.calendar import show_date
-from foldwise.data.frames import NOTES, as_frame, as_numbers, counted, in_date_order
+from foldwise.data.frames import NOTES, as_frame, as_numbers, in_date_order
 from foldwise.data.grid import Grid
 from foldwise.data.trials import InMemory, Trials, column_chunks
 from foldwise.errors import InputError
 from foldwise.parallel import thread_map
+from foldwise.wording import counted
 
 Table = np.ndarray[Any, Any]
 
@@ -21,9 +22,9 @@ Table = np.ndarray[Any, Any]
 def as_trials(trials: Any, *, periods_per_year: float | None = None) -> Trials:
     """Trials from a pandas or Polars frame, a Series or an array of simple returns.
 
-    Dates are sorted. Empty rows are dropped, rows before every column has begun are trimmed, and a
-    later blank is a flat bar; ``.notes`` gives the counts. ``periods_per_year`` is needed where
-    there are no dates, and overrides them where there are.
+    Dates are sorted. The table starts once every column has a value; after that a blank is a zero
+    return, and a wholly blank row is left out. ``.notes`` gives the counts. ``periods_per_year`` is
+    needed where there are no dates, and overrides them where there are.
 
     >>> as_trials([0.01, -0.02, 0.03], periods_per_year=12).n_bars
     3
@@ -36,9 +37,9 @@ def as_trials(trials: Any, *, periods_per_year: float | None = None) -> Trials:
         )
     frame = as_frame(trials, "returns")
     notes = list(frame.attrs.get(NOTES, ()))
-    if periods_per_year is None:
-        periods_per_year = frame.attrs.get("periods_per_year")
     frame, sorting = in_date_order(frame, "returns")
+    if periods_per_year is None:
+        periods_per_year = calendar.remembered_periods(frame)
     notes += sorting
     values, index, labels = as_numbers(frame, "returns"), frame.index, frame.columns
     if not _all_finite(values):
@@ -69,46 +70,6 @@ def as_series(returns: Any, what: str, *, periods_per_year: float | None = None)
             f"The {what} must be one series, not {trials.n_configurations:,} columns. Choose one."
         )
     return trials
-
-
-def aligned_benchmark(benchmark: Any, trials: Trials) -> Floats:
-    """A benchmark's return on each bar of ``trials``.
-
-    Dated returns are compounded onto the trials' dates, so a benchmark on another calendar loses
-    nothing. Undated returns must have one value a bar.
-    """
-    frame = as_frame(benchmark, "benchmark returns")
-    dated = isinstance(frame.index, pd.DatetimeIndex) and isinstance(trials.index, pd.DatetimeIndex)
-    market = as_series(frame, "benchmark", periods_per_year=trials.periods_per_year)
-    if market.index.equals(trials.index) or (not dated and market.n_bars == trials.n_bars):
-        return market.column(0)
-    if dated:
-        return _compound_onto(market.column(0), market.index, trials.index)
-    if market.index.is_unique and trials.index.isin(market.index).all():
-        return market.column(0)[market.index.get_indexer(trials.index)]
-    raise InputError(
-        f"The benchmark has {market.n_bars:,} bars and the returns have {trials.n_bars:,}. "
-        "Give both dates, or the same length."
-    )
-
-
-def _compound_onto(returns: Floats, dates: pd.DatetimeIndex, bars: pd.DatetimeIndex) -> Floats:
-    times, bar_ends = calendar.on_one_scale(dates, bars)
-    # The first bar is taken to be as long as the usual one.
-    opening = bar_ends[0] - np.median(np.diff(bar_ends))
-    bar_of = bar_ends.searchsorted(times)
-    inside = (times > opening) & (bar_of < len(bars))
-    covered = np.bincount(bar_of[inside], minlength=len(bars)) > 0
-    slack = 5 if len(bars) > 250 else 2  # Holidays may differ at either end.
-    if covered.mean() < 0.8 or not (covered[:slack].any() and covered[-slack:].any()):
-        raise InputError(
-            f"The benchmark ({show_date(dates[0])} to {show_date(dates[-1])}) has returns for only "
-            f"{covered.sum():,} of the {len(bars):,} bars from {show_date(bars[0])} to "
-            f"{show_date(bars[-1])}. Give one that covers them, with bars at least as frequent."
-        )
-    growth = np.ones(len(bars))
-    np.multiply.at(growth, bar_of[inside], 1 + returns[inside])
-    return growth - 1
 
 
 def _all_finite(values: Table) -> bool:
@@ -193,6 +154,20 @@ def refuse_prices(values: Table, labels: pd.Index, bars_a_year: float) -> None:
                 "as prices or an equity curve do, where returns are expected. Convert it with "
                 "pct_change() (subtract 1 from growth factors), or sweep a strategy over it."
             )
+    middle = values[len(values) // 2 :][:64]
+    for column in np.flatnonzero(_wanders(middle, 0.9) if len(middle) > 16 else []).tolist():
+        series = values[:, column].astype(np.float64)
+        if np.abs(series).mean() * bars_a_year >= 1 and _wanders(series, 0.15):
+            raise InputError(
+                f"Column {Grid(labels).label(column)!r} stays near its last value, as prices, "
+                "cumulative returns or row numbers do, where returns are expected. Convert it "
+                "with pct_change() or diff(), or remove it."
+            )
+
+
+def _wanders(values: Table, share: float) -> Any:
+    """Whether each column's steps are under ``share`` of its deviation. For returns that is 1.4."""
+    return np.diff(values, axis=0).std(axis=0) < share * values.std(axis=0)
 
 
 def _behaves_as_a_price(series: Floats, bars_a_year: float) -> bool:

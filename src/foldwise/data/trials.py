@@ -10,11 +10,11 @@ import pandas as pd
 
 from foldwise.arrays import Floats, Ints
 from foldwise.data.calendar import show_date
-from foldwise.data.frames import counted
 from foldwise.data.grid import Grid
 from foldwise.parallel import thread_map
 from foldwise.progress import track
 from foldwise.results import INTERNAL, Result, to_plain
+from foldwise.wording import counted
 
 Summary = TypeVar("Summary")
 

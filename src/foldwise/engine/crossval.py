@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from foldwise.arrays import DEFAULT_SEED, Floats, Ints
-from foldwise.data.frames import counted
 from foldwise.data.grid import Grid
 from foldwise.data.trials import Trials, column_chunks
 from foldwise.engine.diagnostics import Measured, instability, mean_of_defined
@@ -17,6 +16,7 @@ from foldwise.engine.rules import Chunk, Rule
 from foldwise.engine.schemes import Scheme
 from foldwise.engine.timeline import Timeline
 from foldwise.errors import InputError
+from foldwise.wording import counted
 
 MOST_RANKED = 50_000
 """Beyond this many configurations, the rank correlation uses a random sample of them."""

@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 
 from foldwise.arrays import Floats
-from foldwise.data.tables import aligned_benchmark, as_series
+from foldwise.data.sizes import refuse_large_moves
+from foldwise.data.tables import as_series
 from foldwise.engine.bars import Bars
+from foldwise.engine.benchmark import aligned_benchmark, betas
 from foldwise.engine.diagnostics import ratio
 from foldwise.engine.drawdown import annual_growth, underwater
 from foldwise.engine.moments import Moments
@@ -65,6 +67,7 @@ def performance(
     1.897367
     """
     trials = as_series(returns, "returns", periods_per_year=periods_per_year)
+    refuse_large_moves([trials.column(0)], trials.periods_per_year, "returns")
     market = None if benchmark is None else aligned_benchmark(benchmark, trials)
     return measure(trials.column(0), trials.periods_per_year, market, risk_free, trials.notes)
 
@@ -104,11 +107,10 @@ def rate_per_bar(risk_free: float, periods_per_year: float) -> float:
 
 def alpha_and_beta(returns: Floats, market: Floats) -> tuple[float, float]:
     """The intercept per bar and the slope of ``returns`` on ``market``. NaN if that is flat."""
-    moments = Moments.of(market)
-    if moments.flat:
+    if Moments.of(market).flat:
         return np.nan, np.nan
-    beta = ((market - moments.mean) * (returns - returns.mean())).sum() / moments.squares
-    return float(returns.mean() - beta * moments.mean), float(beta)
+    beta = float(betas(returns, market))
+    return float(returns.mean() - beta * market.mean()), beta
 
 
 def _add_ratios(found: Statistics, returns: Floats, cash: float, periods_per_year: float) -> None:

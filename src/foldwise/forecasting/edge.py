@@ -4,11 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from foldwise.arrays import DEFAULT_SEED, Floats, Seed
-from foldwise.data.tables import aligned_benchmark, as_trials
-from foldwise.data.trials import Trials
-from foldwise.engine.moments import Moments
-from foldwise.errors import InputError, check_count
+from foldwise.arrays import DEFAULT_SEED, Seed, generator
+from foldwise.data.tables import as_trials
+from foldwise.engine.benchmark import market_of
+from foldwise.errors import check_count
 from foldwise.forecasting.luck import pvalue_of
 from foldwise.forecasting.outlook import Fit
 from foldwise.overfit.deflation import trials_counted
@@ -27,7 +26,7 @@ class EdgeTest(Result):
     """Allowing for the table's own columns only."""
     configurations: int
     """The distinct columns that were tested."""
-    total_trials: int
+    n_trials: int
     net_of_beta: bool
     reps: int
     notes: tuple[str, ...]
@@ -45,8 +44,9 @@ def edge_test(
     """Test that no configuration has a positive Sharpe ratio, allowing for all that were tried.
 
     With a ``benchmark``'s returns, each column is first hedged by its beta, so that market exposure
-    is no edge. ``n_trials`` counts every configuration ever tried, this table's included. By
-    default it is what the sweep's ledger holds, or else the table's own number.
+    is no edge. For swept trials the default is buy-and-hold. ``n_trials`` counts every
+    configuration ever tried, this table's included. By default it is what the sweep's ledger holds,
+    or else the table's own number.
 
     >>> noise = np.random.default_rng(1).normal(0, 0.01, (1000, 9))
     >>> edge_test(noise, periods_per_year=252).pvalue > 0.05
@@ -55,19 +55,7 @@ def edge_test(
     True
     """
     table = as_trials(trials, periods_per_year=periods_per_year)
-    market = None if benchmark is None else market_returns(benchmark, table)
-    return tested(Fit.of(table, "1y", rng, market), n_trials, reps, rng)
-
-
-def market_returns(benchmark: Any, trials: Trials) -> Floats:
-    """A benchmark's return on each bar, which must vary for a beta to exist."""
-    market = aligned_benchmark(benchmark, trials)
-    if Moments.of(market).flat:
-        raise InputError(
-            "The benchmark's returns never vary, so nothing has a beta to it. Give a market's "
-            "returns, or subtract a fixed rate from the returns instead."
-        )
-    return market
+    return tested(Fit.of(table, "1y", rng, market_of(table, benchmark)), n_trials, reps, rng)
 
 
 def tested(fit: Fit, n_trials: int | None, reps: int, rng: Seed) -> EdgeTest:
@@ -75,7 +63,7 @@ def tested(fit: Fit, n_trials: int | None, reps: int, rng: Seed) -> EdgeTest:
     reps = check_count("reps", reps, least=99, most=_MOST_REPS)
     trials, distinct = fit.trials, len(fit.screened.distinct)
     total = max(trials_counted(trials, n_trials), trials.n_configurations)
-    own = pvalue_of(fit, reps, np.random.default_rng(rng)) if distinct else 1.0
+    own = pvalue_of(fit, reps, generator(rng)) if distinct else 1.0
     # Hedging flattens columns that only hold the market, and calling those flat would mislead.
     set_aside = fit.screened.notes if fit.market is None else fit.screened.cash_note
     notes = [*trials.notes, *set_aside(trials.grid)]
@@ -90,7 +78,7 @@ def tested(fit: Fit, n_trials: int | None, reps: int, rng: Seed) -> EdgeTest:
         pvalue=own if own == 1 or tables == 1 else float(-np.expm1(tables * np.log1p(-own))),
         table_pvalue=own,
         configurations=distinct,
-        total_trials=total,
+        n_trials=total,
         net_of_beta=fit.market is not None,
         reps=reps,
         notes=tuple(notes),

@@ -5,12 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from foldwise.arrays import DEFAULT_SEED, Floats, Seed
+from foldwise.arrays import DEFAULT_SEED, Seed
 from foldwise.data.tables import as_trials
-from foldwise.data.trials import Trials
+from foldwise.engine.benchmark import market_of
 from foldwise.engine.lengths import Window
-from foldwise.engine.moments import Moments
-from foldwise.forecasting.edge import REPS, EdgeTest, market_returns, tested
+from foldwise.forecasting.edge import REPS, EdgeTest, tested
 from foldwise.forecasting.outlook import Fit, Forecast
 from foldwise.forecasting.verdict import Case, Exposure, Verdict
 from foldwise.results import Result, Statistics
@@ -55,7 +54,7 @@ def judge(
     ['pass', 'inconclusive', 'fail']
     """
     table = as_trials(trials, periods_per_year=periods_per_year)
-    market, fit = _market(table, benchmark), Fit.of(table, horizon, rng)
+    market, fit = market_of(table, benchmark), Fit.of(table, horizon, rng)
     forecast = fit.forecast()
     hedged = fit if market is None else Fit.of(table, horizon, rng, market)
     test = tested(hedged, n_trials, REPS, rng)
@@ -91,10 +90,3 @@ def judge(
         notes=tuple(dict.fromkeys([*forecast.notes, *test.notes])),
         **found.fields(),
     )
-
-
-def _market(trials: Trials, benchmark: Any) -> Floats | None:
-    if benchmark is not None:
-        return market_returns(benchmark, trials)
-    held = trials.buy_and_hold
-    return None if held is None or Moments.of(held).flat else held

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from foldwise.arrays import DEFAULT_SEED, Floats, Ints, Seed
+from foldwise.arrays import DEFAULT_SEED, Floats, Ints, Seed, generator
 from foldwise.data.tables import as_trials
 from foldwise.data.trials import Trials
 from foldwise.engine.lengths import Window, bars_in
@@ -95,7 +95,7 @@ class Fit:
         """Screen ``trials``, net of their beta to ``market`` if that is given."""
         bars = bars_in(Timeline(trials.index, trials.periods_per_year), horizon, "horizon")
         screened = screen(trials, market)
-        sample = sampled(screened.distinct, np.random.default_rng(rng))
+        sample = sampled(screened.distinct, generator(rng))
         return cls(trials, market, screened, sample, bars / trials.periods_per_year)
 
     @cached_property

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from foldwise.arrays import Bools, Floats, Ints
-from foldwise.data.frames import counted
 from foldwise.data.grid import Grid
 from foldwise.data.trials import Trials
+from foldwise.engine.benchmark import betas
 from foldwise.engine.moments import Moments, Windows
 from foldwise.errors import InputError
+from foldwise.wording import counted
 
 FEWEST_BARS = 10
 
@@ -18,6 +19,8 @@ _CASH_LOSSES = 0.1
 _CASH_PAYDAYS = 0.2
 _CASH_YIELD = 0.25
 _CASH_VOLATILITY = 0.02
+# A bill fund's price loses a penny on many days, but nothing else that pays is as calm.
+_FUND_VOLATILITY, _FUND_YIELD = 0.005, 0.002
 
 _PROBES = 4
 _MOST_PROBED = 10_000
@@ -46,14 +49,14 @@ class Screen:
         """A sentence that names the cash-like columns, if there are any."""
         if not self.cash.any():
             return []
-        names = _names(grid, self.cash)
+        names = grid.describe_some(self.cash)
         return [f"Cash-like, so never the pick and no evidence of an edge: {names}."]
 
     def notes(self, grid: Grid) -> list[str]:
         """What was set aside, in words."""
         notes = self.cash_note(grid)
         if (flat := (self.original < 0) & ~self.cash).any():
-            notes.append(f"The returns never vary, so never the pick: {_names(grid, flat)}.")
+            notes.append(f"The returns never vary, so never the pick: {grid.describe_some(flat)}.")
         if copies := int((self.original >= 0).sum()) - len(self.distinct):
             notes.append(
                 f"Counted once with the column that it copies: {counted(copies, 'column')}."
@@ -93,12 +96,6 @@ def net_of_beta(values: Floats, market: Floats | None) -> Floats:
     return net
 
 
-def betas(values: Floats, market: Floats) -> Floats:
-    """The least-squares slope of each column on ``market``, which must vary."""
-    centred = market - market.mean()
-    return centred @ values / (centred @ centred)
-
-
 @dataclass(frozen=True, eq=False)
 class _Summariser:
     periods_per_year: float
@@ -124,7 +121,9 @@ def _cash_like(values: Floats, whole: Moments, periods_per_year: float) -> Bools
     calm = values[:, cash]
     gains, losses = calm.clip(min=0).sum(axis=0), -calm.clip(max=0).sum(axis=0)
     # A strategy that won its few trades does not earn on many bars, as cash does.
-    cash[cash] = (losses <= _CASH_LOSSES * gains) & ((calm > 0).mean(axis=0) >= _CASH_PAYDAYS)
+    pays_often = (calm > 0).mean(axis=0) >= _CASH_PAYDAYS
+    is_fund = (volatility[cash] <= _FUND_VOLATILITY) & (annual[cash] >= _FUND_YIELD)
+    cash[cash] = pays_often & (is_fund | (losses <= _CASH_LOSSES * gains))
     return cash
 
 
@@ -148,9 +147,3 @@ def _originals(prints: Floats, columns: Ints, grid: Grid) -> Ints:
     ranked = np.argsort(grid.precedence[columns]) if grid.axes else np.arange(len(columns))
     first = ranked[np.unique(family[ranked], return_index=True)[1]]
     return columns[first[family]]
-
-
-def _names(grid: Grid, which: Bools, most: int = 3) -> str:
-    columns = np.flatnonzero(which)
-    named = "; ".join(grid.describe(int(column)) for column in columns[:most])
-    return named if len(columns) <= most else f"{named}; and {len(columns) - most:,} more"

@@ -9,10 +9,11 @@ import numpy as np
 from scipy.special import ndtri
 
 from foldwise.arrays import Floats
-from foldwise.data.frames import counted
+from foldwise.engine.benchmark import betas
 from foldwise.forecasting.edge import EdgeTest
 from foldwise.forecasting.outlook import Forecast
-from foldwise.forecasting.screen import betas, net_of_beta
+from foldwise.forecasting.screen import net_of_beta
+from foldwise.wording import chance, counted
 
 SIGNIFICANCE = 0.05
 MOST_LOSS_CHANCE = 0.2
@@ -73,13 +74,13 @@ class Case:
             )
         return wait if 0 < wait <= _LONGEST_WAIT else None
 
-    def _wait(self, chance: float, target: float, sharpe: float) -> float:
+    def _wait(self, odds: float, target: float, sharpe: float) -> float:
         """Solve ``(z * sqrt(years) + drift * wait) / sqrt(years + wait) = needed`` for the wait."""
-        if chance <= target:
+        if odds <= target:
             return 0.0
         if not sharpe > 0:
             return np.inf
-        now, needed = -ndtri(min(chance, 0.9)), -ndtri(target)
+        now, needed = -ndtri(min(odds, 0.9)), -ndtri(target)
         drift = sharpe / np.sqrt(self.inflation)
         behind = drift * self.years - now * np.sqrt(self.years)
         root = (needed + np.sqrt(needed**2 + 4 * drift * behind)) / (2 * drift)
@@ -100,10 +101,10 @@ class Case:
 
     def _luck(self) -> str:
         test = self.test
-        tried = f"allowing for all {test.total_trials:,} configurations tried, "
+        tried = f"allowing for all {test.n_trials:,} configurations tried, "
         edge = "an edge beyond market exposure" if test.net_of_beta else "an edge"
-        odds = tried if test.total_trials > 1 else ""
-        odds += f"luck alone would look this good {_share(test.pvalue)} of the time"
+        odds = tried if test.n_trials > 1 else ""
+        odds += f"luck alone would look this good {chance(test.pvalue)} of the time"
         if test.pvalue <= SIGNIFICANCE:
             return f"There is evidence of {edge}: {odds}."
         finding = (
@@ -112,7 +113,7 @@ class Case:
         )
         if test.table_pvalue <= SIGNIFICANCE:
             finding += (
-                f" Without the trials outside this table it would be {_share(test.table_pvalue)}."
+                f" Without the trials outside this table it would be {chance(test.table_pvalue)}."
             )
         return finding
 
@@ -121,7 +122,7 @@ class Case:
         finding = (
             f"The pick ({self.name}) showed a Sharpe ratio of {found.observed:.2f}. Expect "
             f"{found.mean:.2f} from here (90% interval {found.low:.2f} to {found.high:.2f}). The "
-            f"chance that it truly loses money is {_share(found.p_loss)}"
+            f"chance that it truly loses money is {chance(found.p_loss)}"
         )
         if found.p_loss >= FAILING_LOSS_CHANCE:
             rest = ", and no other configuration is expected to do better"
@@ -147,12 +148,3 @@ def _market(exposure: Exposure) -> str:
     if exposure.alpha > 0:
         return f"{finding}."
     return f"{finding}: holding that much of the benchmark did at least as well, so it cannot pass."
-
-
-def _share(chance: float) -> str:
-    if chance < 0.001:
-        return "under 0.1%"
-    if chance > 0.99:
-        return "over 99%"
-    # A decimal near the thresholds keeps 5.4% from reading as a pass.
-    return f"{chance:.1%}" if chance < 0.25 else f"{chance:.0%}"

@@ -4,13 +4,10 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import Any
 
-import numpy as np
-
-from foldwise.arrays import DEFAULT_SEED, Floats, Seed
+from foldwise.arrays import DEFAULT_SEED, Floats, Seed, generator
 from foldwise.backtest import Market, Prices, Recipe
 from foldwise.backtest.builtin import BuiltIn
 from foldwise.data.calendar import DAYS_IN_YEAR
-from foldwise.data.frames import counted
 from foldwise.data.trials import Trials
 from foldwise.errors import InputError, check_count
 from foldwise.leakage.findings import Audit, Finding
@@ -20,6 +17,7 @@ from foldwise.leakage.probe import Probe
 from foldwise.leakage.sampling import covering_sample, default_runs, shares
 from foldwise.leakage.search import COMB_RUNS, FEWEST_RUNS
 from foldwise.progress import track
+from foldwise.wording import counted
 
 # The test suite audits the built-in strategies in full, so here they get a spot check.
 _BUILT_IN_RUNS = 40
@@ -42,6 +40,7 @@ def audit(
     The arguments are those of :func:`foldwise.sweep`. ``runs`` is about how often the strategy may
     be called: by default up to 500 times, and fewer on a small grid or on large data.
 
+    >>> import numpy as np
     >>> import pandas as pd
     >>> prices = pd.Series(100 + np.random.default_rng(0).normal(size=300).cumsum())
     >>> audit(prices, lambda p, lag: p.diff().shift(lag) > 0, {"lag": [0, 1]}).leaks
@@ -66,7 +65,7 @@ def audit_trials(
 
 
 def _audit(recipe: Recipe, runs: int | None, seed: Seed, pick: int | None = None) -> Audit:
-    market, grid, rng = recipe.prices.market, recipe.grid, np.random.default_rng(seed)
+    market, grid, rng = recipe.prices.market, recipe.grid, generator(seed)
     if market.n_bars < _FEWEST_BARS:
         raise InputError(f"An audit needs at least {_FEWEST_BARS} bars. Give more history.")
     if runs is None:

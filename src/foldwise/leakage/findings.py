@@ -8,7 +8,14 @@ from foldwise.data.calendar import show_date
 from foldwise.results import Result
 
 Kind: TypeAlias = Literal[
-    "look-ahead", "hindsight", "random", "unchecked", "length", "warm-up", "survivorship"
+    "look-ahead",
+    "hindsight",
+    "random",
+    "unchecked",
+    "unresponsive",
+    "length",
+    "warm-up",
+    "survivorship",
 ]
 
 

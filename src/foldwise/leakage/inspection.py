@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from foldwise.data.frames import counted
 from foldwise.leakage import search
 from foldwise.leakage.causes import explain
 from foldwise.leakage.cutoff import cut_off
 from foldwise.leakage.findings import Finding
 from foldwise.leakage.probe import Leak, NotRepeatable, Probe, moved_bars
 from foldwise.leakage.same_bar import earns_its_own_bar
+from foldwise.wording import counted
 
 _THOROUGH_RUNS = 18
 _SHORTEST_WARM_UP = 5
@@ -163,7 +163,7 @@ _FAILS = Finding(
     cause="It may depend on these exact prices. Make it work on any.",
 )
 _UNRESPONSIVE = Finding(
-    kind="unchecked",
+    kind="unresponsive",
     severity="warning",
     message="No change to the data moved any position, so there was no look-ahead to see in them.",
     cause="That is right for a constant or calendar rule. If the strategy reads a table of its own "

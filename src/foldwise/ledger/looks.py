@@ -11,7 +11,6 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from foldwise.data.frames import counted
 from foldwise.data.grid import Grid
 from foldwise.data.trials import Trials
 from foldwise.errors import InputError
@@ -20,6 +19,7 @@ from foldwise.ledger.code import fingerprint
 from foldwise.ledger.file import Entry, LedgerFile, open_ledger
 from foldwise.ledger.series import History, lowest_hashes
 from foldwise.results import Result
+from foldwise.wording import counted
 
 LedgerPath: TypeAlias = str | os.PathLike[str]
 

@@ -4,9 +4,7 @@ from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
-import numpy as np
-
-from foldwise.arrays import DEFAULT_SEED, Seed
+from foldwise.arrays import DEFAULT_SEED, Seed, generator
 from foldwise.data.tables import as_trials
 from foldwise.overfit import cscv
 from foldwise.overfit.confidence_set import ConfidenceSet, confidence_set
@@ -52,11 +50,11 @@ def luck_tests(
     table = as_trials(trials, periods_per_year=periods_per_year)
     count = trials_counted(table, n_trials)
     settings = Settings.of(table, benchmark, reps, None, rng)
-    effective = EffectiveTrials(table.n_bars, np.random.default_rng(rng))
+    effective = EffectiveTrials(table.n_bars, generator(rng))
     found = survey(
         table,
         block_counts=cscv.block_counts(table, cscv.BLOCKS),
-        sample=sample_columns(table.grid, cscv.MOST_COLUMNS, np.random.default_rng(rng)),
+        sample=sample_columns(table.grid, cscv.MOST_COLUMNS, generator(rng)),
         effective=effective,
     )
     resamples = cache(lambda: Resamples(found, settings))

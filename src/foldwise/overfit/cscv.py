@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from foldwise.arrays import DEFAULT_SEED, Floats, Ints, Seed
-from foldwise.data.frames import counted
+from foldwise.arrays import DEFAULT_SEED, Floats, Ints, Seed, generator
 from foldwise.data.tables import as_trials
 from foldwise.data.trials import Trials
 from foldwise.errors import InputError, check_count
@@ -16,6 +15,7 @@ from foldwise.overfit.parts import Undefined, answer, sample_columns
 from foldwise.overfit.splits import Splits, score_splits
 from foldwise.overfit.survey import Survey, survey
 from foldwise.results import Result, Statistics, nullable
+from foldwise.wording import counted
 
 BLOCKS = 16
 MOST_BLOCKS = 24
@@ -31,7 +31,7 @@ class PBO(Result):
 
     value: float | None
     """The share of logits below zero. About 0.5 where the configurations differ only by luck."""
-    probability_of_loss: float | None
+    p_loss: float | None
     """The share of splits in which the pick loses money OOS."""
     degradation_slope: float | None
     """The least-squares slope of ``oos_sharpes`` on ``is_sharpes``."""
@@ -69,7 +69,7 @@ def pbo(
     if check_count("blocks", blocks, least=2, most=MOST_BLOCKS) % 2:
         raise InputError(f"blocks must be even, so that they can be halved, not {blocks}.")
     table = as_trials(trials, periods_per_year=periods_per_year)
-    sample = sample_columns(table.grid, MOST_COLUMNS, np.random.default_rng(rng))
+    sample = sample_columns(table.grid, MOST_COLUMNS, generator(rng))
     splits = math.comb(blocks, blocks // 2)
     if splits * len(sample) > _MOST_SCORES:
         raise InputError(
@@ -99,7 +99,7 @@ def overfitting(found: Survey, blocks: int) -> PBO:
     annual = np.sqrt(found.trials.periods_per_year)
     statistics = Statistics()
     statistics.add("value", (splits.oos_rank < median).mean())
-    statistics.add("probability_of_loss", (splits.oos_sharpe < 0).mean())
+    statistics.add("p_loss", (splits.oos_sharpe < 0).mean())
     _add_degradation(statistics, splits.is_sharpe * annual, splits.oos_sharpe * annual)
     return PBO(
         **statistics.fields(),

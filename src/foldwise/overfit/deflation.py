@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from foldwise.arrays import DEFAULT_SEED, Seed
+from foldwise.arrays import DEFAULT_SEED, Seed, generator
 from foldwise.data.tables import as_trials
 from foldwise.data.trials import Trials
 from foldwise.errors import InputError, check_count, check_number
@@ -79,7 +79,7 @@ def deflated_sharpe(
     """
     table = as_trials(trials, periods_per_year=periods_per_year)
     count = trials_counted(table, n_trials)
-    effective = EffectiveTrials(table.n_bars, np.random.default_rng(rng))
+    effective = EffectiveTrials(table.n_bars, generator(rng))
     found = survey(table, effective=effective)
     return answer(DeflatedSharpe, lambda: deflate(found, count, effective.value))
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from foldwise.arrays import Floats, Ints, Seed
-from foldwise.data.tables import aligned_benchmark
+from foldwise.arrays import Floats, Ints, Seed, generator
 from foldwise.data.trials import Trials
+from foldwise.engine.benchmark import aligned_benchmark
 from foldwise.errors import InputError, check_count, check_number
 from foldwise.overfit.bootstrap import Singles, block_lengths, resampled_counts
 from foldwise.overfit.excess import Excess, Steps
@@ -53,7 +53,7 @@ class Settings:
                 "so the resamples would hardly differ. Shorten it, or leave it automatic."
             )
         market = None if benchmark is None else aligned_benchmark(benchmark, trials)
-        return cls(market, int(reps), block_length, np.random.default_rng(rng))
+        return cls(market, int(reps), block_length, generator(rng))
 
 
 class Resamples:

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from foldwise.arrays import DEFAULT_SEED, Floats, Seed
-from foldwise.data.frames import counted
 from foldwise.data.tables import as_trials
 from foldwise.engine.ranking import best_columns
 from foldwise.errors import InputError
@@ -15,6 +14,7 @@ from foldwise.overfit.parts import LEVEL, Undefined, answer, check_level, pvalue
 from foldwise.overfit.resampling import REPS, Resamples, Settings
 from foldwise.overfit.survey import survey
 from foldwise.results import Result
+from foldwise.wording import counted
 
 UNTESTABLE = f"no configuration varies against the benchmark on {FEWEST_ACTIVE} bars or more"
 

@@ -17,17 +17,6 @@ def percent(value: float | None, places: int = 1) -> str:
     return UNDEFINED if value is None else f"{value:z,.{places}%}"
 
 
-def chance(value: float | None) -> str:
-    """A probability, which is never rounded to certainty.
-
-    >>> chance(0.0002), chance(0.054), chance(0.5), chance(0.999)
-    ('under 0.1%', '5.4%', '50%', 'over 99%')
-    """
-    if value is not None and not 0.001 <= value <= 0.99:
-        return "under 0.1%" if value < 0.5 else "over 99%"
-    return percent(value, 1 if value is not None and value < 0.25 else 0)
-
-
 def between(low: float | None, high: float | None) -> str:
     """An interval."""
     return UNDEFINED if low is None else f"{decimal(low)} to {decimal(high)}"

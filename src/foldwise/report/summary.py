@@ -4,10 +4,10 @@ import textwrap
 from collections.abc import Iterator
 
 from foldwise.data.calendar import show_date
-from foldwise.data.frames import counted
-from foldwise.report.numbers import between, chance, decimal, horizon, percent
+from foldwise.report.numbers import between, decimal, horizon, percent
 from foldwise.report.text import WIDTH, bullets, labelled
 from foldwise.validation.result import GIVEN_BENCHMARK, Validation
+from foldwise.wording import chance, counted
 
 
 def summary_text(result: Validation, width: int = WIDTH) -> str:

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from foldwise.data.frames import counted
 from foldwise.engine.bars import Fold
 from foldwise.engine.schemes.forward import TRAIN_TO_TEST
+from foldwise.wording import counted
 
 LEAST_DAILY_TRAIN = 126
 LEAST_FOLDS = 9

@@ -6,21 +6,22 @@ from typing import Any
 
 import numpy as np
 
-from foldwise.arrays import DEFAULT_SEED, Floats, Seed
+from foldwise.arrays import DEFAULT_SEED, Floats, Seed, generator
 from foldwise.data.tables import as_trials
 from foldwise.data.trials import Trials
 from foldwise.engine import crossval
 from foldwise.engine.bars import Fold
+from foldwise.engine.benchmark import market_of
 from foldwise.engine.record import CrossValidation
 from foldwise.engine.rules import Rule
 from foldwise.engine.schemes import Rolling, WalkForward
-from foldwise.errors import InputError
+from foldwise.errors import InputError, shown
 from foldwise.overfit.parts import Undefined, gather
 from foldwise.results import Result
 from foldwise.robustness import comparisons, sensitivity
 from foldwise.robustness.advice import design_advice
 from foldwise.robustness.checklist import Checklist, checklist
-from foldwise.robustness.matrix import Layout, WindowMatrix, market_of, score_matrix
+from foldwise.robustness.matrix import Layout, WindowMatrix, score_matrix
 from foldwise.robustness.reading import read
 from foldwise.robustness.records import Walk
 from foldwise.selection import RULES, Select, as_rule
@@ -45,27 +46,27 @@ def robustness_checks(
     trials: Any,
     cross_validation: CrossValidation | None = None,
     *,
-    rule: Select | None = None,
+    select: Select | None = None,
     benchmark: Any = None,
     periods_per_year: float | None = None,
     rng: Seed = DEFAULT_SEED,
 ) -> Robustness:
     """How much ``cross_validation``, a result on ``trials``, owes to its choice of windows.
 
-    By default that is the default scheme's result. ``rule`` is the ``select`` that made it, and is
+    By default that is the default scheme's result. ``select`` is the rule that made it, and is
     needed only where that was not a name. ``benchmark`` is the market's returns, whose drift the
     luck rates keep; swept trials know their own.
     """
     result = cross_validation
     if result is not None and not isinstance(result, CrossValidation):
-        raise InputError(f"Give what cross_validate(trials, scheme) returns, not {result!r}.")
+        raise InputError(f"Give what cross_validate(trials, scheme) returns, not {shown(result)}.")
     table = as_trials(
         trials, periods_per_year=result.periods_per_year if result else periods_per_year
     )
-    chosen = _rule_of(result, rule)
+    chosen = _rule_of(result, select)
     result = result or crossval.cross_validate(table, Rolling(), chosen)
     _refuse_another_table(table, result)
-    checks = _Checks(table, result, chosen, market_of(table, benchmark), np.random.default_rng(rng))
+    checks = _Checks(table, result, chosen, market_of(table, benchmark), generator(rng))
     fields = gather(
         anchored_vs_rolling=checks.anchored_vs_rolling,
         window_matrix=lambda: score_matrix(table, checks.layout, checks.reading),
@@ -156,13 +157,13 @@ class _Checks:
         return [self.reading.walk(folds, self.reading.by_rule) for folds in designs]
 
 
-def _rule_of(result: CrossValidation | None, rule: Select | None) -> Rule:
-    if rule is None and result is not None and result.select not in RULES:
-        raise InputError(f"The folds were picked by {result.select!r}. Pass it again as rule=.")
-    chosen = as_rule(rule or (result.select if result else Rule()))
+def _rule_of(result: CrossValidation | None, select: Select | None) -> Rule:
+    if select is None and result is not None and result.select not in RULES:
+        raise InputError(f"The folds were picked by {result.select!r}. Pass it again as select=.")
+    chosen = as_rule(select or (result.select if result else Rule()))
     if result is not None and chosen.name != result.select:
         raise InputError(
-            f"The folds were picked by {result.select!r}, but rule= is {chosen.name!r}. "
+            f"The folds were picked by {result.select!r}, but select= is {chosen.name!r}. "
             "Use the same rule for both."
         )
     return chosen
@@ -174,7 +175,7 @@ def _refuse_another_table(trials: Trials, result: CrossValidation) -> None:
         columns is None
         or columns.max() >= trials.n_configurations
         or not result.plan.timeline.index.equals(trials.index)
-        or trials.grid.labels_of(columns[:-1]) != list(result.picks.labels)
+        or repr(trials.grid.labels_of(columns[:-1])) != repr(list(result.picks.labels))
     ):
         raise InputError("This result is not of these trials. Run cross_validate on them first.")
 

@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from foldwise.arrays import DEFAULT_SEED, Floats, Seed
-from foldwise.data.tables import aligned_benchmark, as_trials
+from foldwise.arrays import DEFAULT_SEED, Floats, Seed, generator
+from foldwise.data.tables import as_trials
 from foldwise.data.trials import Trials
 from foldwise.engine.bars import Bars, Fold
+from foldwise.engine.benchmark import market_of
 from foldwise.engine.lengths import Window, bars_in, length_on
 from foldwise.engine.rules import Rule
 from foldwise.engine.timeline import Timeline
@@ -134,14 +135,9 @@ def window_matrix(
         by_sharpe=layout.cells,
         shortest_test=min(layout.tests),
         market=market_of(table, benchmark),
-        rng=np.random.default_rng(rng),
+        rng=generator(rng),
     )
     return answer(WindowMatrix, lambda: score_matrix(table, layout, reading))
-
-
-def market_of(trials: Trials, benchmark: Any) -> Floats | None:
-    """The market's return on each bar, where it is given or known."""
-    return trials.buy_and_hold if benchmark is None else aligned_benchmark(benchmark, trials)
 
 
 def score_matrix(trials: Trials, layout: Layout, reading: Reading) -> WindowMatrix:

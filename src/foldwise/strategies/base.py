@@ -15,8 +15,8 @@ from foldwise.backtest.configurations import Configurations, describe
 from foldwise.backtest.market import Market
 from foldwise.backtest.prices import Prices
 from foldwise.backtest.recipe import expand_grid
-from foldwise.data.frames import counted
 from foldwise.errors import InputError, check_count, check_number
+from foldwise.wording import counted
 
 REQUIRED: Any = inspect.Parameter.empty
 

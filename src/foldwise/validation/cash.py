@@ -7,7 +7,9 @@ from functools import partial
 import numpy as np
 
 from foldwise.arrays import Floats, Ints
-from foldwise.data.trials import Book, Followed, Source, Summary, Trials
+from foldwise.backtest.book import SweptBook
+from foldwise.backtest.sources import remade
+from foldwise.data.trials import Source, Summary, Trials
 from foldwise.errors import InputError
 from foldwise.forecasting.screen import cash_like
 
@@ -23,8 +25,7 @@ def without_cash_columns(trials: Trials) -> tuple[Trials, list[str]]:
     cash = np.concatenate(list(trials.source.map_chunks(is_cash)))
     if not cash.any():
         return trials, []
-    names = ", ".join(trials.grid.describe(column) for column in np.flatnonzero(cash)[:5].tolist())
-    names += " and others" if cash.sum() > 5 else ""
+    names = trials.grid.describe_some(cash)
     if cash.all():
         raise InputError(
             f"There is no strategy to judge: the returns ({names}) are like a bill rate."
@@ -35,14 +36,24 @@ def without_cash_columns(trials: Trials) -> tuple[Trials, list[str]]:
 
 
 def over_cash(trials: Trials, rate: float) -> Trials:
-    """``trials`` with ``rate`` taken from every bar."""
+    """``trials`` over a cash return of ``rate`` a bar.
+
+    Known positions pay it for each unit held, so leverage is financed and idle capital earns it.
+    A bare table is taken to be fully invested.
+    """
     if rate == 0:
         return trials
+    market = None if trials.buy_and_hold is None else trials.buy_and_hold - rate
+    book = trials.book
+    if not isinstance(book, SweptBook):
+        source = _Adjusted(trials.source, partial(np.add, -rate))
+        return replace(trials, source=source, buy_and_hold=market)
+    runner = replace(book.runner, broker=replace(book.runner.broker, cash=rate))
     return replace(
         trials,
-        source=_Adjusted(trials.source, partial(np.add, -rate)),
-        book=None if trials.book is None else _ExcessBook(trials.book, rate),
-        buy_and_hold=None if trials.buy_and_hold is None else trials.buy_and_hold - rate,
+        source=remade(trials.source, runner, book.start),
+        book=replace(book, runner=runner),
+        buy_and_hold=market,
     )
 
 
@@ -63,13 +74,3 @@ class _Adjusted:
     def map_chunks(self, summarise: Callable[[Floats], Summary]) -> Iterator[Summary]:
         adjust = self.adjust
         return self.source.map_chunks(lambda chunk: summarise(adjust(chunk)))
-
-
-@dataclass(frozen=True)
-class _ExcessBook:
-    book: Book
-    rate: float
-
-    def follow(self, picks: Ints) -> Followed:
-        gross = self.book.follow(picks)
-        return replace(gross, returns=gross.returns - self.rate, delayed=gross.delayed - self.rate)

@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from foldwise.arrays import DEFAULT_SEED, Floats, Seed
+from foldwise.arrays import DEFAULT_SEED, Floats, Seed, generator
 from foldwise.backtest import Broker, Recipe
-from foldwise.callbacks import WalkForward
+from foldwise.callbacks import FittedRecord
 from foldwise.data.sizes import refuse_large_moves, refuse_other_units
-from foldwise.data.tables import aligned_benchmark, as_trials
+from foldwise.data.tables import as_trials
 from foldwise.data.trials import Trials
+from foldwise.engine.benchmark import market_of
 from foldwise.engine.crossval import cross_validate
 from foldwise.engine.lengths import Window
-from foldwise.engine.moments import Moments
 from foldwise.engine.performance import Performance, measure, rate_per_bar
 from foldwise.engine.record import CrossValidation
 from foldwise.engine.rules import Rule
@@ -60,16 +60,15 @@ def validate(
 
     ``benchmark`` is a series of returns, and for swept trials buy-and-hold by default: exposure to
     it is no edge. ``n_trials`` counts every configuration ever tried, where that is more than the
-    table or the ``ledger`` holds, which by default is the sweep's. ``risk_free`` is an annual rate,
-    taken from every bar. ``audit_runs`` is the ``runs`` of :func:`foldwise.audit`.
+    table or the ``ledger`` holds, which by default is the sweep's. ``risk_free`` is an annual rate
+    that an edge must beat. ``audit_runs`` is the ``runs`` of :func:`foldwise.audit`.
 
     >>> returns = np.random.default_rng(0).normal(0.001, 0.01, (1000, 9))
     >>> validate(returns, periods_per_year=252).verdict
     'pass'
     """
     table, rule = _checked(trials, periods_per_year), as_rule(select)
-    if not isinstance(rng, np.random.Generator):
-        check_count("rng", rng, least=0)
+    generator(rng)  # A bad seed is refused before the ledger records a look.
     scheme = Rolling() if scheme is None else check_scheme(scheme)
     cash = rate_per_bar(risk_free, table.periods_per_year)
     market, market_name = _market(table, benchmark, cash)
@@ -87,10 +86,10 @@ def validate(
         rival = None if benchmark is None else market
         luck = luck_tests(table, benchmark=rival, n_trials=tried, rng=rng)
         next_stage()
-        robustness = robustness_checks(table, record, rule=rule, benchmark=market, rng=rng)
+        robustness = robustness_checks(table, record, select=rule, benchmark=market, rng=rng)
         next_stage()
         paths = _backtest_paths(table, record, rule)
-    verdict, reasons = decide(judgement, audit, table, market_name)
+    decision = decide(judgement, audit, table, market_name)
     missing = {
         "cpcv": (paths, "there is only one configuration"),
         "audit": (audit, "a table of returns has no strategy to audit"),
@@ -98,7 +97,7 @@ def validate(
     }
     notes = (
         *record.notes,
-        *_assumptions(risk_free, looks),
+        *_assumptions(table, risk_free, looks),
         *judgement.notes,
         *grid_edge_notes(table.grid, judgement.forecast.column),
         *idle_fold_notes(record),
@@ -115,13 +114,13 @@ def validate(
         rng=rng,
     )
     return Validation(
-        verdict=verdict,
-        reasons=(*reasons, *set_aside),
+        verdict=decision.verdict,
+        reasons=(*decision.reasons, *set_aside),
         deploy=judgement.pick,
         params=judgement.params,
         alpha=judgement.alpha,
         beta=judgement.beta,
-        more_years=judgement.more_years if verdict == "inconclusive" else None,
+        more_years=None if decision.overruled else judgement.more_years,
         forecast=judgement.forecast,
         edge_test=judgement.edge_test,
         cross_validation=record,
@@ -136,7 +135,7 @@ def validate(
         notes=tuple(dict.fromkeys(notes)),
         undefined={
             **judgement.undefined,
-            **({} if verdict == "inconclusive" else {"more_years": "the verdict is settled"}),
+            **({"more_years": "more history would not help"} if decision.overruled else {}),
             **{name: reason for name, (part, reason) in missing.items() if part is None},
         },
         benchmark=market,
@@ -144,7 +143,7 @@ def validate(
 
 
 def _checked(given: Any, periods_per_year: float | None) -> Trials:
-    given = given.as_trials() if isinstance(given, WalkForward) else given
+    given = given.as_trials() if isinstance(given, FittedRecord) else given
     trials = as_trials(given, periods_per_year=periods_per_year)
     if trials.n_bars < FEWEST_BARS:
         raise InputError(
@@ -158,13 +157,13 @@ def _checked(given: Any, periods_per_year: float | None) -> Trials:
 
 def _market(trials: Trials, benchmark: Any, cash: float) -> tuple[Floats | None, str | None]:
     """The benchmark's returns over cash on each bar, and its name."""
-    if benchmark is not None:
-        market = aligned_benchmark(benchmark, trials)
-        refuse_large_moves([market], trials.periods_per_year, "benchmark's returns")
-        return market - cash, GIVEN_BENCHMARK
-    if trials.buy_and_hold is None or Moments.of(trials.buy_and_hold).flat:
+    market = market_of(trials, benchmark)
+    if market is None:
         return None, None
-    return trials.buy_and_hold - cash, "buy-and-hold"
+    if benchmark is None:
+        return market - cash, "buy-and-hold"
+    refuse_large_moves([market], trials.periods_per_year, "benchmark's returns")
+    return market - cash, GIVEN_BENCHMARK
 
 
 def _look(trials: Trials, ledger: LedgerPath | None) -> Looks | None:
@@ -196,12 +195,10 @@ def _performance(record: CrossValidation, market: Floats | None, risk_free: floa
     return measure(record.oos.to_numpy() + cash, record.periods_per_year, market, risk_free)
 
 
-def _assumptions(risk_free: float, looks: Looks | None) -> Iterator[str]:
+def _assumptions(trials: Trials, risk_free: float, looks: Looks | None) -> Iterator[str]:
     if risk_free:
-        yield (
-            f"A risk-free rate of {risk_free:.2%} a year is taken from every bar, with no interest "
-            "added for time out of the market."
-        )
+        how = "taken from every bar" if trials.book is None else "paid on each unit held"
+        yield f"Returns are over a risk-free rate of {risk_free:.2%} a year, {how}."
     yield from looks.notes if looks else ()
 
 

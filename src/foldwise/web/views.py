@@ -10,7 +10,6 @@ import pandas as pd
 from foldwise import sample
 from foldwise.data.calendar import show_date
 from foldwise.data.files import Inspection
-from foldwise.data.frames import counted
 from foldwise.engine.bars import Bars
 from foldwise.web import fields
 from foldwise.web.form import with_labels
@@ -19,6 +18,7 @@ from foldwise.web.limits import Limits
 from foldwise.web.pictures import SIDE, FoldSketch, LineSketch
 from foldwise.web.tables import benchmark_names
 from foldwise.web.uploads import Upload
+from foldwise.wording import counted
 
 _END_ROWS, _MOST_COLUMNS, _MOST_SUGGESTIONS = 4, 8, 200
 _HEAD_BYTES, _HEAD_LINES, _HEAD_WIDTH = 20_000, 8, 200

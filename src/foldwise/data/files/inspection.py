@@ -5,10 +5,11 @@ from typing import Any
 
 import pandas as pd
 
+from foldwise.data.calendar import implied_periods, remembered_periods
 from foldwise.data.files.bars import behaves_as_bars
 from foldwise.data.files.columns import columns_of
 from foldwise.data.files.kinds import header_says
-from foldwise.data.files.loading import PERIODS_PER_YEAR, SavedTrials, implied_periods, load
+from foldwise.data.files.loading import SavedTrials, load
 from foldwise.data.files.options import Question, ReadOptions
 from foldwise.data.files.prices import prices_of
 from foldwise.data.files.reading import Reading
@@ -106,7 +107,7 @@ def _outcome(reading: Reading) -> dict[str, Any]:
     frame = reading.frame
     series = pd.DataFrame(frame["close"]) if reading.kind == "prices" else frame
     return {
-        **_span(frame.index, frame.attrs.get(PERIODS_PER_YEAR)),
+        **_span(frame.index, remembered_periods(frame)),
         "kind": reading.kind,
         "series": series.shape[1],
         "used": reading.used,

@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from foldwise.data import calendar
+from foldwise.data.calendar import remember_periods
 from foldwise.data.files import parquet, sources
 from foldwise.data.files.cells import Cells
 from foldwise.data.files.delimited import read_text
@@ -15,9 +15,6 @@ from foldwise.data.files.options import Question, ReadOptions
 from foldwise.data.files.saved import Saved, saved_in
 from foldwise.data.files.workbooks import read_workbook
 from foldwise.data.frames import NOTES
-from foldwise.errors import InputError
-
-PERIODS_PER_YEAR = "periods_per_year"
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,17 +48,8 @@ def _saved_frame(file: pq.ParquetFile, saved: Saved) -> pd.DataFrame:
         values = np.array([column.to_numpy() for column in file.read().columns[1:]])
     frame = pd.DataFrame(values.T, index=saved.index, columns=saved.labels, copy=False)
     frame.attrs[NOTES] = saved.notes
-    if implied_periods(saved.index) != saved.periods_per_year:
-        frame.attrs[PERIODS_PER_YEAR] = saved.periods_per_year
+    remember_periods(frame, saved.periods_per_year)
     return frame
-
-
-def implied_periods(index: pd.Index) -> float | None:
-    """The bars in a year, if the dates are enough to tell."""
-    try:
-        return calendar.periods_per_year(index)
-    except InputError:
-        return None
 
 
 def _narrowed(frame: pd.DataFrame, options: ReadOptions) -> pd.DataFrame:

@@ -17,7 +17,7 @@ from foldwise.data.files.reading import Reading
 from foldwise.data.files.splits import find_jumps
 from foldwise.data.files.table import SMALLEST_PRICE, Table
 from foldwise.data.files.wording import listed, on_lines, quoted
-from foldwise.data.frames import counted
+from foldwise.wording import counted
 
 FIELDS = ("open", "high", "low", "close", "volume")
 _OPEN, _CLOSE, _VOLUME = 0, 3, 4

@@ -15,7 +15,7 @@ from foldwise.data.files.reading import Reading
 from foldwise.data.files.sources import check_shape
 from foldwise.data.files.table import Table
 from foldwise.data.files.wording import listed, on_lines, quoted
-from foldwise.data.frames import counted
+from foldwise.wording import counted
 
 _TRANSFERS = ("balance", "deposit", "withdrawal", "credit", "transfer")
 _STRATEGIES = frozenset(

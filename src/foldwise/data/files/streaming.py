@@ -15,12 +15,13 @@ from foldwise.data.files.parquet import MAGIC, refusing_damage
 from foldwise.data.files.readers import read_returns
 from foldwise.data.files.saved import Saved
 from foldwise.data.files.stores import ArrayStore, Store, parquet_store
-from foldwise.data.frames import counted, in_date_order
+from foldwise.data.frames import in_date_order
 from foldwise.data.grid import Grid
 from foldwise.data.sizes import too_large_for_fractions
 from foldwise.data.trials import InMemory, Summary, Trials
 from foldwise.errors import InputError
 from foldwise.progress import track
+from foldwise.wording import counted
 
 SLAB_CELLS = 16_000_000
 """How much is read at once. A Parquet file of no more than this is simply loaded."""

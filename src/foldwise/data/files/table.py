@@ -21,8 +21,8 @@ from foldwise.data.files.options import Question, ReadOptions
 from foldwise.data.files.spellings import MONTHS
 from foldwise.data.files.timeline import find_timeline
 from foldwise.data.files.wording import quoted
-from foldwise.data.frames import counted
 from foldwise.errors import InputError
+from foldwise.wording import counted
 
 _LARGEST = 1e30
 SMALLEST_PRICE = 1 / _LARGEST

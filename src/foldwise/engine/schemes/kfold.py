@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from foldwise.arrays import DEFAULT_SEED, Ints, Seed
+from foldwise.arrays import DEFAULT_SEED, Ints, Seed, generator
 from foldwise.engine.bars import Bars, Fold
 from foldwise.engine.lengths import Window, length_on, parse_window
 from foldwise.engine.schemes.base import Scheme, essential
@@ -42,7 +42,7 @@ class ShuffledKFold(Scheme):
 
     def cut(self, timeline: Timeline) -> Sequence[Fold]:
         # A copy, so that a generator gives the same folds each time.
-        order = np.random.default_rng(copy.deepcopy(self.rng)).permutation(len(timeline))
+        order = generator(copy.deepcopy(self.rng)).permutation(len(timeline))
         part = np.empty(len(timeline), dtype=np.int64)
         part[order] = np.repeat(np.arange(self.k), np.diff(even_edges(len(timeline), self.k)))
         return [Fold(Bars.where(part != i), Bars.where(part == i)) for i in range(self.k)]

@@ -1,13 +1,13 @@
 """The first screen: the verdict, and the three questions in plain words."""
 
-from foldwise.data.frames import counted
 from foldwise.forecasting.verdict import SIGNIFICANCE
 from foldwise.report.blocks import Answer, Block, Cover, Points
 from foldwise.report.figures import sentence
-from foldwise.report.numbers import between, chance, decimal, horizon
+from foldwise.report.numbers import between, decimal, horizon
 from foldwise.report.sections.efficiency import implausible
 from foldwise.report.sections.equity import stitched
 from foldwise.report.subject import Subject
+from foldwise.wording import chance, counted
 
 _REAL = "Is the edge real?"
 _WHICH = "Which configuration?"
@@ -60,7 +60,7 @@ def _honest(subject: Subject) -> tuple[list[Answer], list[Block]]:
 def _real(subject: Subject) -> Answer:
     result, test = subject.result, subject.result.edge_test
     answer = {"pass": "It looks real", "inconclusive": "Not shown yet", "fail": "No"}
-    tried = f", allowing for all {test.total_trials:,} tried" if test.total_trials > 1 else ""
+    tried = f", allowing for all {test.n_trials:,} tried" if test.n_trials > 1 else ""
     detail = f"Luck alone would look this good {chance(test.pvalue)} of the time{tried}."
     if result.verdict != "pass" and test.pvalue <= SIGNIFICANCE:
         detail = "The history beats luck, but a pass takes more than that. The reasons are below."

@@ -7,9 +7,10 @@ from typing import NamedTuple
 from foldwise.engine.diagnostics import WEAK_DENOMINATOR
 from foldwise.report.blocks import Block, Callout, Figure, Figures, Section, Table
 from foldwise.report.figures import cell, figure, share
-from foldwise.report.numbers import chance, decimal, percent
+from foldwise.report.numbers import decimal, percent
 from foldwise.report.subject import Subject
 from foldwise.robustness.checklist import Checklist
+from foldwise.wording import chance
 
 
 class Grade(NamedTuple):

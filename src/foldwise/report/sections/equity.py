@@ -5,7 +5,6 @@ from collections.abc import Iterator
 import numpy as np
 
 from foldwise.arrays import Ints
-from foldwise.data.frames import counted
 from foldwise.engine.performance import measure
 from foldwise.report.blocks import Block, Chart, Key, Section, Table
 from foldwise.report.colours import BLUE, GREY, ORANGE, RED
@@ -13,6 +12,7 @@ from foldwise.report.curves import MOST_POINTS, Curve, Curves
 from foldwise.report.figures import growth
 from foldwise.report.numbers import decimal, percent
 from foldwise.report.subject import Subject
+from foldwise.wording import counted
 
 _MOST_EDGES = 60
 _RECORD = "Out of sample"

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 from foldwise.report.blocks import Block, Figure, Figures, Section, Table
 from foldwise.report.figures import cell
-from foldwise.report.numbers import between, chance, decimal, horizon
+from foldwise.report.numbers import between, decimal, horizon
 from foldwise.report.subject import Subject
 from foldwise.report.surface import surface
+from foldwise.wording import chance
 
 _LEADERS = 5
 

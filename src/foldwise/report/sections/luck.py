@@ -10,10 +10,11 @@ from foldwise.report.blocks import Block, Chart, Key, Points, Section, Table
 from foldwise.report.charts import field, layer, number
 from foldwise.report.colours import BLUE, RED
 from foldwise.report.figures import cell, left_out, pvalue, share
-from foldwise.report.numbers import chance, decimal, percent
+from foldwise.report.numbers import decimal, percent
 from foldwise.report.subject import Subject
 from foldwise.report.thinning import evenly
 from foldwise.validation.result import GIVEN_BENCHMARK
+from foldwise.wording import chance
 
 _MOST_SPLITS, _BINS = 500, 10
 _NAMES = {
@@ -157,7 +158,7 @@ def _splits(pbo: PBO) -> Chart:
         pbo.is_sharpes[shown], pbo.oos_sharpes[shown], "Split", (shown + 1).tolist()
     )
     caption = (
-        f"It loses money in {percent(pbo.probability_of_loss)} of the splits. A downward slope is "
+        f"It loses money in {percent(pbo.p_loss)} of the splits. A downward slope is "
         "normal, since the two halves share one history."
     )
     if len(shown) < count:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from foldwise.data.frames import counted
 from foldwise.data.grid import Axis
 from foldwise.report.blocks import Block, Code, Facts, Points, Section
 from foldwise.report.charts import clipped, label
@@ -10,6 +9,7 @@ from foldwise.report.figures import setting
 from foldwise.report.numbers import percent
 from foldwise.report.subject import Subject
 from foldwise.validation.result import GIVEN_BENCHMARK
+from foldwise.wording import counted
 
 _MOST_VALUES, _MOST_PARAMETERS = 8, 12
 _FILLS = {
@@ -48,7 +48,7 @@ def _data(subject: Subject) -> Iterator[tuple[str, str]]:
     yield "Configurations", f"{trials.n_configurations:,}"
     for axis in trials.grid.varying_axes[:_MOST_PARAMETERS]:
         yield f"Values of {clipped(axis.name)}", _values(axis)
-    yield "Tries allowed for", f"{result.edge_test.total_trials:,}"
+    yield "Tries allowed for", f"{result.edge_test.n_trials:,}"
     if looks := result.ledger:
         tried = counted(looks.configurations, "configuration")
         yield (

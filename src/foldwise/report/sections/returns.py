@@ -5,12 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from foldwise.data.frames import counted
 from foldwise.report.blocks import Block, Figures, Section, Table
 from foldwise.report.colours import diverging
 from foldwise.report.figures import figure, growth
 from foldwise.report.numbers import decimal, percent
 from foldwise.report.subject import Subject
+from foldwise.wording import counted
 
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 _MOST_YEARS = 120

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from foldwise.data.frames import counted
 from foldwise.leakage import Audit
 from foldwise.report.blocks import Block, Callout, Figures, Points, Section
 from foldwise.report.figures import figure, setting, share
 from foldwise.report.numbers import decimal
 from foldwise.report.subject import Subject
+from foldwise.wording import counted
 
 
 def costs(subject: Subject) -> Section | None:

@@ -9,11 +9,12 @@ from foldwise.report.blocks import Block, Chart, Key, Points, Section, Table
 from foldwise.report.charts import floats
 from foldwise.report.colours import INK
 from foldwise.report.figures import left_out, share
-from foldwise.report.numbers import between, chance, decimal
+from foldwise.report.numbers import between, decimal
 from foldwise.report.subject import Subject
 from foldwise.robustness import Robustness
 from foldwise.robustness.comparisons import Difference
 from foldwise.robustness.matrix import WindowMatrix
+from foldwise.wording import chance
 
 _NAMES = {
     "window_matrix": "Window matrix",
