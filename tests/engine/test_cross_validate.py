@@ -153,6 +153,7 @@ def test_chunks_and_memory_order_change_nothing(monkeypatch):
     table = random_table(n_columns=70)
     whole = fw.cross_validate(table, fw.CPCV())
     monkeypatch.setattr("foldwise.data.trials.column_chunks.__defaults__", (1,))
+    monkeypatch.setattr("foldwise.data.trials._ONE_PASS_CELLS", 0)
     for layout in (np.ascontiguousarray, np.asfortranarray):
         chunked = fw.cross_validate(layout(table), fw.CPCV(), periods_per_year=252)
         np.testing.assert_array_equal(chunked.paths, whole.paths)

@@ -11,9 +11,8 @@ from foldwise.data import calendar
 from foldwise.data.calendar import show_date
 from foldwise.data.frames import NOTES, as_frame, as_numbers, in_date_order
 from foldwise.data.grid import Grid
-from foldwise.data.trials import InMemory, Trials, column_chunks
+from foldwise.data.trials import InMemory, Trials
 from foldwise.errors import InputError
-from foldwise.parallel import thread_map
 from foldwise.wording import counted
 
 Table = np.ndarray[Any, Any]
@@ -74,14 +73,8 @@ def as_series(returns: Any, what: str, *, periods_per_year: float | None = None)
 
 def _all_finite(values: Table) -> bool:
     """One pass in memory order, with no temporary: a NaN or an infinity poisons a sum."""
-    lines = values.T if values.flags.f_contiguous else values
-    parts = [lines[part] for part in column_chunks(lines.shape[1], len(lines))]
-    return all(thread_map(_sums_to_a_number, parts))
-
-
-def _sums_to_a_number(part: Table) -> bool:
     with np.errstate(invalid="ignore", over="ignore"):
-        return bool(np.isfinite(np.einsum("ij->", part)))
+        return bool(np.isfinite(np.einsum("ij->", values)))
 
 
 def refuse_infinities(values: Table, index: pd.Index, labels: pd.Index) -> None:

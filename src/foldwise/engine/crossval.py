@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from foldwise.arrays import DEFAULT_SEED, Floats, Ints
+from foldwise.arrays import DEFAULT_SEED, Floats, Ints, generator
 from foldwise.data.grid import Grid
 from foldwise.data.trials import Trials, column_chunks
 from foldwise.engine.diagnostics import Measured, instability, mean_of_defined
@@ -77,16 +77,20 @@ class _Scorer:
 
 
 def _scan(trials: Trials, scorer: _Scorer) -> tuple[Floats, Floats]:
-    ranked = np.ones(trials.n_configurations, dtype=bool)
-    if len(ranked) > MOST_RANKED:
-        ranked = np.random.default_rng(DEFAULT_SEED).permutation(len(ranked)) < MOST_RANKED
-    scores, sharpes, start = np.empty((scorer.n_scored, len(ranked))), [], 0
+    n_columns = trials.n_configurations
+    ranked = np.arange(n_columns)
+    if n_columns > MOST_RANKED:
+        ranked = np.sort(generator(DEFAULT_SEED).choice(n_columns, MOST_RANKED, replace=False))
+    scores = np.empty((scorer.n_scored, n_columns))
+    sharpes, start = np.empty((len(scorer.windows), len(ranked))), 0
     for chunk_scores, chunk_sharpes in trials.source.map_chunks(scorer):
-        chunk = slice(start, start + chunk_scores.shape[1])
-        scores[:, chunk] = chunk_scores
-        sharpes.append(np.compress(ranked[chunk], chunk_sharpes, axis=1))
-        start = chunk.stop
-    return scores, np.concatenate(sharpes, axis=1)
+        stop = start + chunk_scores.shape[1]
+        kept = slice(*np.searchsorted(ranked, [start, stop]))
+        whole = len(ranked) == n_columns
+        scores[:, start:stop] = chunk_scores
+        sharpes[:, kept] = chunk_sharpes if whole else chunk_sharpes[:, ranked[kept] - start]
+        start = stop
+    return scores, sharpes
 
 
 def _read_picks(trials: Trials, plan: Plan, picks: Ints, trains: Windows) -> tuple[Moments, Floats]:

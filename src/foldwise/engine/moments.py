@@ -58,9 +58,9 @@ class Moments:
     @property
     def sharpe(self) -> Floats:
         """Mean over deviation, per bar. NaN where the returns never vary."""
-        deviation = self.deviation
-        varies = deviation > _ROUNDING * (1 + np.abs(self.mean))
-        return self.mean / np.where(varies, deviation, np.nan)
+        ratios = np.array(self.squares / np.maximum(self.count - 1, 1), copy=None, order="C")
+        _divide_by_deviation(np.ravel(self.mean), ratios.reshape(-1))
+        return ratios[()]
 
     def pooled(self, axis: int = -1) -> "Moments":
         """The moments of the windows along ``axis``, laid end to end."""
@@ -146,6 +146,15 @@ class Windows:
         count, found = np.zeros((len(self), 1)), np.zeros((2, len(self), values.shape[1]))
         _merge_windows(tree, self.edges, self.runs, self.offsets, count, found)
         return Moments(count, found[0], found[1])
+
+
+@kernel
+def _divide_by_deviation(mean: Floats, variance: Floats) -> None:
+    """In place, since temporaries of this size would cost more than the sums."""
+    for place in range(len(mean)):
+        deviation = np.sqrt(variance[place])
+        varies = deviation > _ROUNDING * (1 + abs(mean[place]))
+        variance[place] = mean[place] / deviation if varies else np.nan
 
 
 def _scan(values: Floats, edges: Ints, ceiling: float, mean: Floats, squares: Floats) -> None:

@@ -18,16 +18,17 @@ def best_columns(scores: Floats, precedence: Ints) -> Ints:
     """
     picks = np.empty(len(scores), dtype=np.int64)
     for row in range(len(scores)):
-        top, any_defined = -np.inf, False
-        for score in scores[row]:
-            if score >= top:
-                top, any_defined = score, True
+        line, top, defined = scores[row], -np.inf, 0
+        for column in range(len(line)):
+            defined += line[column] == line[column]
+            if line[column] > top:
+                top = line[column]
         good_enough = top * (1 - TIE) if top > 0 else top * (1 + TIE)
         pick = -1
-        for column in range(scores.shape[1]):
-            tied = scores[row, column] >= good_enough or not any_defined
-            if tied and (pick < 0 or precedence[column] < precedence[pick]):
-                pick = column
+        for column in range(len(line)):
+            if line[column] >= good_enough or defined == 0:  # noqa: SIM102 - the rare case
+                if pick < 0 or precedence[column] < precedence[pick]:
+                    pick = column
         picks[row] = pick
     return picks
 

@@ -58,12 +58,11 @@ class Plan:
             raise InputError(
                 f"{self.scheme!r} tests more than {_MOST_PATH_CELLS:,} bars. Use fewer folds."
             )
-        depth = np.zeros(n_bars, dtype=np.int64)
-        for fold in self.folds:
-            depth[fold.test.rows] += 1
+        depth, tests = np.zeros(n_bars, dtype=np.int64), [fold.test.rows for fold in self.folds]
+        for rows in tests:
+            depth[rows] += 1
         paths, bars = np.full((depth.max(), n_bars), -1), np.arange(n_bars)
-        for number in reversed(range(len(self.folds))):
-            rows = self.folds[number].test.rows
+        for number, rows in reversed(list(enumerate(tests))):
             depth[rows] -= 1
             paths[depth[rows], bars[rows]] = number
         return paths
