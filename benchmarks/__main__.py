@@ -43,12 +43,12 @@ def run(case):
     if case.peer:
         theirs = measure(case.peer.run)
         ratio = theirs.seconds / ours.seconds
-        peer_cells = [case.peer.name, *cells(theirs), f"{ratio:.1f}x"]
+        peer_cells = [case.peer.name, *cells(theirs), f"{ratio:.{2 if ratio < 2 else 1}f}x"]
         if case.peer.agrees:
             agree = bool(case.peer.agrees(ours.answer, theirs.answer))
             checks.append("agrees" if agree else "DIFFERS")
         if case.least_ratio:
-            checks.append(target(f"{case.least_ratio:g}x", ratio >= case.least_ratio))
+            checks.append(target(f"{case.least_ratio:.3g}x", ratio >= case.least_ratio))
     if case.most_seconds:
         checks.append(target(f"{case.most_seconds:g} s", ours.seconds <= case.most_seconds))
     if case.most_megabytes:

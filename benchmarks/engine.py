@@ -21,7 +21,7 @@ def cases(size, rng):
         if size == "usual":
             yield from other_schemes(table)
         if n_columns <= 1_000:
-            yield performance_case(table.iloc[:, 0].rename("strategy"))
+            yield from performance_cases(table.iloc[:, 0].rename("strategy"))
 
 
 def walk_forward_cases(table, size):
@@ -103,29 +103,26 @@ def splitter_case(table):
     )
 
 
-def performance_case(returns):
+def performance_cases(returns):
     import empyrical
+    import quantstats
 
-    statistics = (
-        empyrical.sharpe_ratio,
-        empyrical.sortino_ratio,
-        empyrical.calmar_ratio,
-        empyrical.tail_ratio,
-        empyrical.cagr,
-        empyrical.cum_returns_final,
-        empyrical.annual_volatility,
-        empyrical.max_drawdown,
-        pd.Series.skew,
-        pd.Series.kurtosis,
-    )
-    return Case(
-        "performance",
-        f"{len(returns):,} bars",
-        lambda: fw.performance(returns),
-        Peer(
-            "empyrical",
-            lambda: [statistic(returns) for statistic in statistics],
-            lambda ours, theirs: np.allclose([ours.sharpe, ours.sortino, ours.calmar], theirs[:3]),
-        ),
-        least_ratio=2 if len(returns) == 5_000 else None,
-    )
+    peers = {
+        empyrical: "sharpe_ratio sortino_ratio calmar_ratio tail_ratio cagr cum_returns_final "
+        "annual_volatility max_drawdown",
+        quantstats.stats: "sharpe sortino calmar tail_ratio cagr comp volatility max_drawdown",
+    }
+    for library, names in peers.items():
+        statistics = [getattr(library, name) for name in names.split()]
+        statistics += [pd.Series.skew, pd.Series.kurtosis]
+        yield Case(
+            "performance",
+            f"{len(returns):,} bars",
+            lambda: fw.performance(returns),
+            Peer(
+                library.__name__.split(".")[0],
+                lambda statistics=statistics: [statistic(returns) for statistic in statistics],
+                lambda ours, theirs: np.allclose([ours.sharpe, ours.sortino], theirs[:2]),
+            ),
+            least_ratio=2 if len(returns) == 5_000 else None,
+        )

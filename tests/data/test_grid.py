@@ -40,6 +40,11 @@ def test_numbers_are_ranked_as_numbers_not_as_text():
     assert (axis.values, axis.ranks.tolist(), axis.ordered) == ((9, 20, 100), [2, 0, 1], True)
 
 
+def test_values_that_no_column_uses_are_not_on_the_axis():
+    labels = pd.MultiIndex.from_product([[1, 2, 3], range(200)])[[0, 599]]
+    assert [axis.values for axis in grid(labels).axes] == [(1, 3), (0, 199)]
+
+
 def test_none_among_numbers_is_a_category():
     stops = grid(pd.MultiIndex.from_tuples([(None, 1), (0.1, 1), (0.05, 1)], names=["stop", "n"]))
     assert stops.axes[0].values == (0.05, 0.1, None)

@@ -34,7 +34,7 @@ def periods_per_year(index: pd.Index, given: float | None = None) -> float:
             "The rows have no dates, so the number of bars in a year is unknown. Give them a "
             "date index, or pass periods_per_year= (252 for weekdays, 12 for months)."
         )
-    local_days = _ticks(index.tz_localize(None), "D")
+    local_days = _ticks(index if index.tz is None else index.tz_localize(None), "D")
     starts = np.flatnonzero(np.diff(local_days, prepend=local_days[:1] - 1))
     if len(starts) < 2:
         raise InputError(
@@ -81,7 +81,7 @@ def remembered_periods(frame: pd.DataFrame) -> float | None:
 
 def _days_per_year(days: Ints) -> float:
     gaps = np.diff(days).astype(np.float64)
-    usual_gap = float(np.quantile(gaps, 0.5, method="lower"))
+    usual_gap = float(np.sort(gaps)[(len(gaps) - 1) // 2])
     nominal = _coarse_bars(usual_gap) or _trading_days(days)
     observed = _observed_rate(gaps, usual_gap)
     too_short_to_tell = len(days) < 20 and (usual_gap == 1 or _coarse_bars(usual_gap))
@@ -132,6 +132,8 @@ def on_one_scale(dates: pd.DatetimeIndex, bars: pd.DatetimeIndex) -> tuple[Ints,
 
 
 def _ticks(times: pd.DatetimeIndex, unit: str) -> Ints:
+    if unit == "D":  # Several times quicker than NumPy's conversion, on every table's way in.
+        return times.asi8 // (np.timedelta64(1, "D") // np.timedelta64(1, times.unit))
     return times.to_numpy().astype(f"datetime64[{unit}]").astype(np.int64)
 
 

@@ -103,10 +103,15 @@ class Grid:
 
 
 def _level_axes(labels: pd.MultiIndex) -> tuple[Axis, ...]:
-    return tuple(
-        _axis(f"p{level + 1}" if name is None else str(name), labels.get_level_values(level))
-        for level, name in enumerate(labels.names)
-    )
+    axes = []
+    for place, (level, codes) in enumerate(zip(labels.levels, labels.codes, strict=True)):
+        # Code -1 is a missing value, and a level may hold values that no column uses.
+        values = [None, *level.tolist()]
+        used = np.bincount(codes.astype(np.int64) + 1, minlength=len(values)) > 0
+        found = [value for value, is_used in zip(values, used.tolist(), strict=True) if is_used]
+        name = f"p{place + 1}" if level.name is None else str(level.name)
+        axes.append(_ranked(name, found, (np.cumsum(used) - 1)[codes.astype(np.int64) + 1]))
+    return tuple(axes)
 
 
 def _name_axes(labels: pd.Index) -> tuple[Axis, ...]:
@@ -144,7 +149,12 @@ def _numbered_axes(names: list[str]) -> tuple[Axis, ...]:
 def _axis(name: str, values: Sequence[Any] | pd.Index) -> Axis:
     index = values if isinstance(values, pd.Index) else np.array(values, dtype=object)
     codes, distinct = pd.factorize(index, use_na_sentinel=False)
-    found = [None if pd.isna(value) is True else value for value in distinct.tolist()]
+    return _ranked(name, distinct.tolist(), codes)
+
+
+def _ranked(name: str, distinct: list[Any], codes: Ints) -> Axis:
+    """The axis on which each column has the value ``distinct[code]``."""
+    found = [None if pd.isna(value) is True else value for value in distinct]
     numbers = _as_numbers(found)
     ordered = numbers is not None
     keys: list[Any] = numbers if numbers is not None else [_category_key(v) for v in found]

@@ -173,7 +173,7 @@ def _behaves_as_a_price(series: Floats, bars_a_year: float) -> bool:
 
 
 def _refuse_shared_labels(values: Table, labels: pd.Index) -> None:
-    if labels.is_unique:
+    if len(labels) == 1 or labels.is_unique:
         return
     codes, _ = pd.factorize(labels, use_na_sentinel=False)
     first = np.unique(codes, return_index=True)[1][codes]

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -64,13 +65,21 @@ class FoldStatistics:
     """Distinct bars in any test window."""
     periods_per_year: float
 
-    @property
+    @cached_property
+    def _all_train(self) -> Moments:
+        return self.train.pooled()
+
+    @cached_property
+    def _all_test(self) -> Moments:
+        return self.test.pooled()
+
+    @cached_property
     def oos_sharpe(self) -> Floats:
-        return self.test.pooled().sharpe * np.sqrt(self.periods_per_year)
+        return self._all_test.sharpe * np.sqrt(self.periods_per_year)
 
     @property
     def oos_tstat(self) -> Floats:
-        return self.test.pooled().sharpe * np.sqrt(self.test_bars)
+        return self._all_test.sharpe * np.sqrt(self.test_bars)
 
     @property
     def is_sharpe(self) -> Floats:
@@ -78,7 +87,7 @@ class FoldStatistics:
 
     @property
     def wfer(self) -> Floats:
-        return ratio(self.test.pooled().mean, self.train.pooled().mean)
+        return ratio(self._all_test.mean, self._all_train.mean)
 
     @property
     def wfer_raw(self) -> Floats:
@@ -86,9 +95,9 @@ class FoldStatistics:
 
     @property
     def denominator_z(self) -> Floats:
-        return self.train.pooled().sharpe * np.sqrt(self.train_bars)
+        return self._all_train.sharpe * np.sqrt(self.train_bars)
 
-    @property
+    @cached_property
     def fold_z(self) -> Floats:
         """Each fold's in-sample profit in standard errors. Zero where the pick never traded."""
         return np.nan_to_num(self.train.sharpe) * np.sqrt(self.train.count)

@@ -33,8 +33,10 @@ class Moments:
     def of(cls, values: Floats) -> "Moments":
         """The moments of a whole series, or of each column of a whole table."""
         table = values.reshape(len(values), -1)
-        whole = Windows.between(np.array([0, len(values)])).moments(table)
-        return whole[0, 0] if values.ndim == 1 else whole[0]
+        mean, squares = np.empty((2, 1, table.shape[1]))
+        _scan(table, np.array([0, len(values)]), np.inf, mean, squares)
+        place = (0, 0) if values.ndim == 1 else 0
+        return cls(np.full(mean.shape, float(len(values)))[place], mean[place], squares[place])
 
     def __getitem__(self, key: Any) -> "Moments":
         count = np.broadcast_to(self.count, self.mean.shape)

@@ -67,9 +67,10 @@ def performance(
     1.897367
     """
     trials = as_series(returns, "returns", periods_per_year=periods_per_year)
-    refuse_large_moves([trials.column(0)], trials.periods_per_year, "returns")
+    series = trials.column(0)
+    refuse_large_moves([series], trials.periods_per_year, "returns")
     market = None if benchmark is None else aligned_benchmark(benchmark, trials)
-    return measure(trials.column(0), trials.periods_per_year, market, risk_free, trials.notes)
+    return measure(series, trials.periods_per_year, market, risk_free, trials.notes)
 
 
 def measure(
@@ -122,7 +123,7 @@ def _add_ratios(found: Statistics, returns: Floats, cash: float, periods_per_yea
     lost = downside > -_AT_PEAK * moments.deviation and not moments.flat
     sortino = moments.mean / downside * annual if lost else None
     found.add("sortino", sortino, _FLAT if moments.flat else "no bar lost")
-    low, high = np.abs(np.percentile(returns, [5, 95]))
+    low, high = np.abs(np.interp([0.05, 0.95], np.linspace(0, 1, len(returns)), np.sort(returns)))
     found.add("tail_ratio", high / low if low > -_AT_PEAK * high else None, "the low tail is zero")
 
 
