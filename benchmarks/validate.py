@@ -34,7 +34,7 @@ def cases(size, rng):
         shape = f"{n_bars:,} x {n_columns:,}"
         yield Case("validate, a table", shape, lambda t=table: fw.validate(t), **limits)
     for n_bars, n_fast, n_slow in SWEEPS[size]:
-        prices = random_walk(rng, n_bars)
+        prices = random_walk(rng, n_bars + n_fast + n_slow)  # The slowest must warm up.
         grid = {"fast": range(1, n_fast + 1), "slow": range(n_fast + 1, n_fast + n_slow + 1)}
         yield Case(
             "sweep and validate",

@@ -1,11 +1,13 @@
 """The manual's examples run, its links lead somewhere, and it names every public call."""
 
 import re
+import shlex
 from pathlib import Path
 
 import pytest
 
 import foldwise as fw
+from foldwise.cli import app
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -21,6 +23,28 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
     names = {"__name__": "__main__"}
     for number, block in enumerate(blocks(page, "python"), start=1):
         exec(compile(block, f"{page.name}, example {number}", "exec"), names)
+
+
+def commands(page):
+    """Each ``foldwise`` command on a page, without its comment or redirection."""
+    lines = "".join(blocks(page, "sh")).replace("\\\n", " ").splitlines()
+    words = (shlex.split(line.partition(" > ")[0], comments=True) for line in lines)
+    return [line[1:] for line in words if line[:1] == ["foldwise"]]
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if commands(p)], ids=lambda p: p.name)
+def test_the_commands_run(page, sp500, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("spx.csv", "prices.csv"):
+        sp500.to_csv(name)
+    sp500.pct_change().rename("strategy")[-900:].to_csv("returns.csv")
+    Path("gate.toml").write_text("".join(blocks(page, "toml")), encoding="utf-8")
+    for words in commands(page):
+        if words[0] in ("serve", "study") or "--scheduler" in words:
+            # These never end, take minutes or need a cluster, and have tests of their own.
+            assert app.application().parse_args(words)[0].__name__ == words[0]
+        else:
+            assert app.main(words) == (1 if "gate.toml" in words else 0)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -33,7 +33,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     given = list(sys.argv[1:] if arguments is None else arguments)
     try:
         tokens, config = split_config(given, COMMANDS)
-        app = _app()
+        app = application()
         app.config = config
         with terminal.invoked_as(given):
             return app(tokens) or 0
@@ -51,7 +51,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     return BAD_INPUT
 
 
-def _app() -> App:
+def application() -> App:
+    """The parser of every command."""
     app = App(
         name="foldwise",
         help="Is a backtested strategy worth trading?",

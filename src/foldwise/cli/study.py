@@ -7,6 +7,7 @@ from cyclopts import Parameter
 
 from foldwise.cli import terminal
 from foldwise.errors import InputError
+from foldwise.results import versioned
 
 if TYPE_CHECKING:
     from foldwise.study.published import Check
@@ -80,7 +81,7 @@ def study(
         written = [] if out is None else output.write(found, out, figures=not no_figures)
     checked = published.check(found) if check else None
     if json:
-        terminal.show_json((checked or found).to_dict())
+        terminal.show_json(versioned((checked or found).to_dict()))
     else:
         terminal.show(output.as_text(found) if checked is None else _check_text(checked))
     if written:
@@ -115,7 +116,7 @@ def _scoreboard(world: str | None, options: dict[str, Any], json: bool) -> int:
     with terminal.working():
         board = scoreboard(world, **options)
     if json:
-        terminal.show_json(board.to_dict())
+        terminal.show_json(versioned(board.to_dict()))
     else:
         tables = (board.worlds, board.markets, board.table)
         shown = [table_text(table) for table in tables if table is not None and len(table)]

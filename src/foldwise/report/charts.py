@@ -11,6 +11,9 @@ import numpy as np
 
 from foldwise.report.colours import FAINT, GREY, MUTED
 
+MOST_PARAMETERS = 6
+"""Charts that show one parameter, or one pair, are drawn for at most this many."""
+
 Spec = dict[str, Any]
 
 _LONGEST_LABEL = 80

@@ -11,7 +11,7 @@ from foldwise.report.colours import BLUE
 from foldwise.report.subject import Subject
 from foldwise.report.thinning import evenly
 
-_MOST_PARAMETERS, _MOST_ROWS, _MOST_STEPS = 6, 12, 100
+_MOST_ROWS, _MOST_STEPS = 12, 100
 
 
 def pick_paths(subject: Subject, folds: Ints, caption: str) -> list[Chart]:
@@ -19,7 +19,7 @@ def pick_paths(subject: Subject, folds: Ints, caption: str) -> list[Chart]:
     axes, picks = subject.result.trials.grid.varying_axes, subject.picks[folds]
     tracks = [
         (f"The picks: {charts.clipped(axis.name)}", *_track(axis, picks))
-        for axis in axes[:_MOST_PARAMETERS]
+        for axis in axes[: charts.MOST_PARAMETERS]
     ]
     if not axes:
         columns, rows = np.unique(picks, return_inverse=True)

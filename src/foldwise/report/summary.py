@@ -90,7 +90,7 @@ def _checks(result: Validation) -> Iterator[tuple[str, str]]:
     rival = GIVEN_BENCHMARK if result.provenance.benchmark == GIVEN_BENCHMARK else "cash"
     tests = [
         f"PBO {decimal(luck.pbo.value)}" if luck.pbo else "",
-        f"Deflated Sharpe Ratio {decimal(deflated.value)}" if deflated else "",
+        f"Deflated Sharpe Ratio {chance(deflated.value)}" if deflated else "",
         f"SPA p-value {decimal(luck.spa.pvalue, 3)} against {rival}" if luck.spa else "",
     ]
     if any(tests):

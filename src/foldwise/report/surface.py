@@ -15,7 +15,7 @@ from foldwise.report.colours import INK
 from foldwise.report.subject import Subject
 from foldwise.report.thinning import evenly
 
-_MOST_CELLS_A_SIDE, _MOST_PARAMETERS = 40, 6
+_MOST_CELLS_A_SIDE = 40
 _LEAST_FILLED = 0.3
 
 
@@ -26,10 +26,10 @@ def surface(subject: Subject) -> list[Chart]:
         return [profiles.line(subject, axes[0])]
     if len(axes) <= 1:
         return [profiles.ranking(subject)]
-    slices = [_Slice.of(subject, *pair) for pair in _pairs(axes[:_MOST_PARAMETERS])]
+    slices = [_Slice.of(subject, *pair) for pair in _pairs(axes[: charts.MOST_PARAMETERS])]
     if all(part.filled >= _LEAST_FILLED for part in slices):
         return list(_heat_maps(subject, slices))
-    return [profiles.cloud(subject, axis) for axis in axes[:_MOST_PARAMETERS]]
+    return [profiles.cloud(subject, axis) for axis in axes[: charts.MOST_PARAMETERS]]
 
 
 def _pairs(axes: tuple[Axis, ...]) -> list[tuple[Axis, Axis]]:

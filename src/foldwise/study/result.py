@@ -8,7 +8,7 @@ import pandas as pd
 
 from foldwise.engine.schemes import Scheme
 from foldwise.errors import InputError, check_count
-from foldwise.results import INTERNAL, Result, to_plain
+from foldwise.results import INTERNAL, Result, to_plain, versioned
 from foldwise.selection import Select, as_rule
 from foldwise.study import folklore, tables
 from foldwise.study.experiments import (
@@ -76,7 +76,7 @@ class Study(Result):
     def to_dict(self) -> dict[str, Any]:
         """The settings, and each table as a list of rows."""
         rows = {name: table.reset_index().to_dict("records") for name, table in self.tables.items()}
-        return super().to_dict() | to_plain(rows)
+        return versioned(super().to_dict() | to_plain(rows))
 
 
 def run(

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from foldwise.report.blocks import Block, Figure, Figures, Section, Table
+from foldwise.report.charts import MOST_PARAMETERS
 from foldwise.report.figures import cell
 from foldwise.report.numbers import between, decimal, horizon
 from foldwise.report.subject import Subject
@@ -21,6 +22,8 @@ def forecast(subject: Subject) -> Section | None:
         guide += "A plateau of good neighbours says more than a lone spike."
     else:
         guide += "Even if it is right, one stretch of trading can land far from it."
+    if len(subject.result.trials.grid.varying_axes) > MOST_PARAMETERS:
+        guide += f" The report charts only the first {MOST_PARAMETERS} parameters."
     return Section("forecast", title, guide, _blocks(subject))
 
 
