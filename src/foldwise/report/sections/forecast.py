@@ -19,7 +19,10 @@ def forecast(subject: Subject) -> Section | None:
     title, guide = "The forecast", "The forecast allows for the luck in what was observed. "
     if any(axis.ordered for axis in subject.result.trials.grid.varying_axes):
         title = "The parameter surface and the forecast"
-        guide += "A plateau of good neighbours says more than a lone spike."
+        guide += (
+            "It weighs each configuration against neighbours that share its noise, and follows a "
+            "peak that has moved, so its pick need not have the best backtest."
+        )
     else:
         guide += "Even if it is right, one stretch of trading can land far from it."
     if len(subject.result.trials.grid.varying_axes) > MOST_PARAMETERS:
