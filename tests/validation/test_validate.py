@@ -127,15 +127,21 @@ def test_known_positions_pay_the_risk_free_rate_on_what_they_hold():
     )
 
 
-def test_borrowed_market_exposure_has_no_alpha_at_any_risk_free_rate():
-    prices = (1 + random_table(2000, 1, mean=8e-4)[0]).cumprod()
-    levered = fw.sweep(prices, lambda close: close * 0 + 3, cost_bps=0)
-    market, cash = prices.pct_change(), 1.04 ** (1 / 252) - 1
+@pytest.mark.parametrize("fill", ["open", "close"])
+def test_borrowed_market_exposure_is_no_alpha_at_a_risk_free_rate(fill):
+    close = (1 + random_table(2000, 1, mean=8e-4)[0]).cumprod()
+    prices = pd.DataFrame({"open": close.shift(fill_value=1.0), "close": close})
+    leverage = pd.Series(np.tile([2.9, 3.1], 1000), close.index)
+    excess = close.pct_change() - (cash := 1.04 ** (1 / 252) - 1)
+    earned = (leverage.shift() * excess).dropna()
+    expected = 252 * np.polyfit(excess[earned.index], earned, 1)[1]
+    swept = fw.sweep(prices, lambda bars: leverage[bars.index], cost_bps=0, fill=fill)
     for result in (
-        fw.validate(levered, risk_free=0.04),
-        fw.validate((3 * market - 2 * cash).dropna(), benchmark=market, risk_free=0.04),
+        fw.validate(swept, risk_free=0.04),
+        fw.validate(earned + cash, benchmark=close.pct_change(), risk_free=0.04),
     ):
-        assert (result.verdict, result.alpha) == ("inconclusive", pytest.approx(0, abs=1e-9))
+        assert result.alpha == pytest.approx(expected)
+    assert abs(expected) < 0.02
 
 
 def test_options_reach_the_parts_that_use_them():
