@@ -5,6 +5,7 @@ import pytest
 
 import foldwise as fw
 from foldwise.jobs import Workers
+from foldwise.study.experiments import main_runs
 from foldwise.study.scoreboard import board, markets, scoreboard
 from foldwise.study.scoreboard.stress import STRESS
 from foldwise.study.scoreboard.targets import Range, Target, of_false_passes
@@ -84,3 +85,13 @@ def test_the_whole_board_has_the_real_rows(monkeypatch):
 def test_refusals(options):
     with pytest.raises(fw.InputError):
         scoreboard(**options)
+
+
+@pytest.mark.parametrize("name", STRESS)
+def test_the_classic_procedures_see_the_histories_that_the_forecast_sees(name):
+    world = STRESS[name]
+    anchored = main_runs(world, runs=8, seed=3).query("procedure == 'anchored'")
+    histories = [history for _, history in world.histories(8, seed=3)]
+    picks = [np.argmax(h.returns.mean(axis=0) / h.returns.std(axis=0)) for h in histories]
+    expected = [history.forward[pick] for history, pick in zip(histories, picks, strict=True)]
+    assert anchored["forward_sharpe"].tolist() == pytest.approx(expected)

@@ -74,11 +74,14 @@ def window_runs(
 
 
 def regimes_of(world: World, regimes: str | Sequence[str] | None) -> tuple[str, ...]:
-    """The regimes that the runs take in turn: those asked for, or all of the world's."""
+    """The regimes that the runs take in turn: those asked for, or all of the world's.
+
+    One that is named twice takes two turns, as it does in :meth:`World.histories`.
+    """
     asked = world.regimes if regimes is None else [regimes] if isinstance(regimes, str) else regimes
     if not asked:
         raise InputError("There are no regimes to run. Name at least one.")
-    return tuple(dict.fromkeys(check_choice("regime", regime, world.regimes) for regime in asked))
+    return tuple(check_choice("regime", regime, world.regimes) for regime in asked)
 
 
 def _batches(experiment: Experiment, runs: int, cell: int | None) -> list[Batch]:

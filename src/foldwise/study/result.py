@@ -114,7 +114,7 @@ def run(
     samples, graded = Sample.split(main, "procedure"), "rolling" if scheme is None else CUSTOM
     return Study(
         world=world if isinstance(world, str) else type(world).__name__,
-        regimes=turns,
+        regimes=tuple(dict.fromkeys(turns)),
         seed=seed,
         select=rule.name,
         n_runs=runs,
