@@ -264,3 +264,20 @@ def test_a_random_signal_that_looks_ahead_cannot_pass():
 
     result = fw.validate(fw.walk_forward(EDGE[0], len, signal))
     assert (result.edge_test.pvalue < 0.01, result.verdict) == (True, "inconclusive")
+
+
+@pytest.mark.parametrize("scale", [0.02, 0.001])
+def test_a_strategy_traded_small_is_not_taken_for_cash(scale):
+    small, usual = fw.validate(scale * EDGE), fw.validate(EDGE)
+    assert (small.verdict, small.deploy) == (usual.verdict, usual.deploy)
+    assert small.forecast.table["mean"].tolist() == pytest.approx(
+        usual.forecast.table["mean"].tolist()
+    )
+
+
+def test_returns_dated_a_bar_early_are_a_leak_and_no_fault_of_the_benchmark():
+    def early(close):
+        return (close.diff(5) > 0) * close.pct_change().shift(-1)
+
+    trials = fw.sweep(sample.prices()["close"][:600], early, output="returns")
+    assert fw.validate(trials).verdict == "fail"

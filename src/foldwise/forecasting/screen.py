@@ -19,8 +19,8 @@ _CASH_LOSSES = 0.1
 _CASH_PAYDAYS = 0.2
 _CASH_YIELD = 0.25
 _CASH_VOLATILITY = 0.02
-# A bill fund's price loses a penny on many days, but nothing else that pays is as calm.
-_FUND_VOLATILITY, _FUND_YIELD = 0.005, 0.002
+# A bill fund's price loses a penny on many days, but a strategy is seldom both so calm and so sure.
+_FUND_VOLATILITY, _FUND_SHARPE = 0.005, 4.0
 
 _PROBES = 4
 _MOST_PROBED = 10_000
@@ -122,7 +122,7 @@ def _cash_like(values: Floats, whole: Moments, periods_per_year: float) -> Bools
     gains, losses = calm.clip(min=0).sum(axis=0), -calm.clip(max=0).sum(axis=0)
     # A strategy that won its few trades does not earn on many bars, as cash does.
     pays_often = (calm > 0).mean(axis=0) >= _CASH_PAYDAYS
-    is_fund = (volatility[cash] <= _FUND_VOLATILITY) & (annual[cash] >= _FUND_YIELD)
+    is_fund = (volatility[cash] <= _FUND_VOLATILITY) & (annual >= _FUND_SHARPE * volatility)[cash]
     cash[cash] = pays_often & (is_fund | (losses <= _CASH_LOSSES * gains))
     return cash
 

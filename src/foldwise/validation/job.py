@@ -76,17 +76,18 @@ def validate(
     tried = _tried(table, looks, n_trials)
     table, set_aside = without_cash_columns(table)
     table = over_cash(table, cash)
+    # A sweep's buy-and-hold travels with its table. Only a given benchmark is passed on.
+    given = None if benchmark is None else market
     with stages("Validating", 6) as next_stage:
         record = cross_validate(table, scheme, rule)
         next_stage()
-        judgement = judge(table, benchmark=market, horizon=horizon, n_trials=tried, rng=rng)
+        judgement = judge(table, benchmark=given, horizon=horizon, n_trials=tried, rng=rng)
         next_stage()
         audit = audit_trials(table, pick=judgement.forecast.column, runs=audit_runs, rng=rng)
         next_stage()
-        rival = None if benchmark is None else market
-        luck = luck_tests(table, benchmark=rival, n_trials=tried, rng=rng)
+        luck = luck_tests(table, benchmark=given, n_trials=tried, rng=rng)
         next_stage()
-        robustness = robustness_checks(table, record, select=rule, benchmark=market, rng=rng)
+        robustness = robustness_checks(table, record, select=rule, benchmark=given, rng=rng)
         next_stage()
         paths = _backtest_paths(table, record, rule)
     decision = decide(judgement, audit, table, market_name)
