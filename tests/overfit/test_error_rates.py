@@ -1,4 +1,5 @@
-from foldwise.study.error_rates import error_rates, main
+from foldwise.cli import main
+from foldwise.study.error_rates import error_rates
 
 
 def test_the_worlds_with_an_edge_are_found_more_often():
@@ -8,6 +9,6 @@ def test_the_worlds_with_an_edge_are_found_more_often():
 
 
 def test_the_command_writes_both_tables(capsys):
-    main(["--world", "overlapping", "--runs", "4"])
+    assert main(["study", "--error-rates", "--world", "overlapping", "--runs", "4"]) == 0
     text = capsys.readouterr().out
     assert text.count("reality_check") == text.count("overlapping") == 2

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from foldwise.study.published import Check
 
 NOT_REPRODUCED = 1
+_ERROR_RATES_SEED = 404
 
 
 def study(
@@ -27,6 +28,7 @@ def study(
     no_figures: bool = False,
     check: bool = False,
     scoreboard: bool = False,
+    error_rates: bool = False,
     json: bool = False,
     jobs: int | None = None,
     scheduler: str | None = None,
@@ -56,6 +58,8 @@ def study(
         Compare with every result that the paper prints. Exits with 1 if not reproduced.
     scoreboard
         Score the forecast and the verdict instead, in every world unless one is named.
+    error_rates
+        Measure the luck tests' false positives and power instead, likewise. Its seed is 404 more.
     json
         Print JSON.
     jobs
@@ -66,10 +70,17 @@ def study(
     options: dict[str, Any] = {"n_jobs": jobs, "scheduler": scheduler}
     if runs is not None:
         options["runs"] = runs
+    of_the_paper = out or check or regime or select != "sharpe"
     if scoreboard:
-        if out or check or regime or select != "sharpe":
-            raise InputError("--scoreboard does not go with --out, --check, --regime or --select.")
+        if of_the_paper or error_rates:
+            raise InputError(
+                "--scoreboard does not go with --out, --check, --regime, --select or --error-rates."
+            )
         return _scoreboard(world, options | {"rng": seed}, json)
+    if error_rates:
+        if of_the_paper or jobs or scheduler:
+            raise InputError("--error-rates takes only --world, --runs, --seed and --json.")
+        return _error_rates(world, runs, seed + _ERROR_RATES_SEED, json)
 
     from foldwise.study import output, published, run
 
@@ -121,4 +132,20 @@ def _scoreboard(world: str | None, options: dict[str, Any], json: bool) -> int:
         tables = (board.worlds, board.markets, board.table)
         shown = [table_text(table) for table in tables if table is not None and len(table)]
         terminal.show("\n\n".join([*shown, *board.notes]))
+    return 0
+
+
+def _error_rates(world: str | None, runs: int | None, seed: int, json: bool) -> int:
+    from foldwise.study.error_rates import RUNS, error_rates
+    from foldwise.study.output import table_text
+    from foldwise.study.worlds import WORLDS
+
+    with terminal.working():
+        worlds = tuple(WORLDS) if world is None else (world,)
+        rates = error_rates(worlds, runs=RUNS if runs is None else runs, seed=seed)
+    if json:
+        terminal.show_json(versioned(rates.to_dict()))
+    else:
+        terminal.show("False positives", table_text(rates.false_positives))
+        terminal.show("\nPower", table_text(rates.power))
     return 0

@@ -1,10 +1,5 @@
-"""How often each luck test finds an edge where there is none, and where there is one.
+"""How often each luck test finds an edge where there is none, and where there is one."""
 
-``python -m foldwise.study.error_rates`` writes the tables of docs/luck.md.
-"""
-
-import argparse
-import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -18,7 +13,6 @@ from foldwise.overfit.parts import LEVEL
 from foldwise.progress import track
 from foldwise.results import Result
 from foldwise.robustness import window_matrix
-from foldwise.study.output import table_text
 from foldwise.study.worlds import NULL, WORLDS, History, World, as_world
 
 RUNS = 1_000
@@ -100,18 +94,3 @@ def _figure(result: Result | None, name: str) -> float:
     """NaN where a test is undefined, which finds nothing."""
     value = getattr(result, name, None)
     return np.nan if value is None else value
-
-
-def main(arguments: Sequence[str] | None = None) -> None:
-    parser = argparse.ArgumentParser(prog="python -m foldwise.study.error_rates")
-    parser.add_argument("--world", nargs="+", choices=list(WORLDS), default=list(WORLDS))
-    parser.add_argument("--runs", type=int, default=RUNS)
-    parser.add_argument("--seed", type=int, default=SEED)
-    options = parser.parse_args(arguments)
-    rates = error_rates(options.world, runs=options.runs, seed=options.seed)
-    for title, table in (("False positives", rates.false_positives), ("Power", rates.power)):
-        sys.stdout.write(f"{title}\n{table_text(table)}\n\n")
-
-
-if __name__ == "__main__":
-    main()
