@@ -66,7 +66,7 @@ def _of_model(model: Model, reps: int, rng: np.random.Generator) -> float:
             luck = _blended(luck, peaks.resampled(multipliers))
         as_strong += int((luck >= evidence).sum())
     # Beyond the resamples' reach, Markov's and Bonferroni's inequalities bound the two.
-    pattern = _tail(as_strong, reps, bound=float(np.exp(-max(evidence, 0))))
+    pattern = _tail(as_strong, reps, bound=float(np.exp(-np.maximum(evidence, 0))))
     top = _tail(as_high, reps, bound=len(held.scores) * float(ndtr(-best)))
     if peaks is not None and top > pattern and model.favours_one_peak():
         top = min(top, peaks.top_pvalue())
