@@ -11,7 +11,8 @@ from foldwise.engine.performance import rate_per_bar
 from foldwise.engine.record import CrossValidation
 from foldwise.report.charts import clipped, floats
 from foldwise.report.clock import Clock
-from foldwise.validation.result import GIVEN_BENCHMARK, Validation
+from foldwise.validation.provenance import GIVEN_BENCHMARK
+from foldwise.validation.result import Validation
 
 
 @dataclass(frozen=True, eq=False)

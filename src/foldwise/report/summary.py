@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from foldwise.data.calendar import show_date
 from foldwise.report.numbers import between, decimal, horizon, percent
 from foldwise.report.text import WIDTH, bullets, labelled
-from foldwise.validation.result import GIVEN_BENCHMARK, Validation
+from foldwise.validation.provenance import GIVEN_BENCHMARK
+from foldwise.validation.result import Validation
 from foldwise.wording import chance, counted
 
 

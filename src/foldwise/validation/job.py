@@ -1,15 +1,9 @@
 """Run every check on a table of trials."""
 
-import dataclasses
 from collections.abc import Iterator
-from importlib.metadata import version
 from typing import Any
 
-import numpy as np
-import pandas as pd
-
 from foldwise.arrays import DEFAULT_SEED, Floats, Seed, generator
-from foldwise.backtest import Broker, Recipe
 from foldwise.callbacks import FittedRecord
 from foldwise.data.sizes import refuse_large_moves, refuse_other_units
 from foldwise.data.tables import as_trials
@@ -31,7 +25,8 @@ from foldwise.progress import stages
 from foldwise.robustness import robustness_checks
 from foldwise.selection import Select, as_rule
 from foldwise.validation.cash import over_cash, without_cash_columns
-from foldwise.validation.result import GIVEN_BENCHMARK, Provenance, Validation
+from foldwise.validation.provenance import GIVEN_BENCHMARK, provenance_of
+from foldwise.validation.result import Validation
 from foldwise.validation.verdict import decide
 
 FEWEST_BARS = 30
@@ -63,6 +58,7 @@ def validate(
     table or the ``ledger`` holds, which by default is the sweep's. ``risk_free`` is an annual rate
     that an edge must beat. ``audit_runs`` is the ``runs`` of :func:`foldwise.audit`.
 
+    >>> import numpy as np
     >>> returns = np.random.default_rng(0).normal(0.001, 0.01, (1000, 9))
     >>> validate(returns, periods_per_year=252).verdict
     'pass'
@@ -132,7 +128,7 @@ def validate(
         audit=audit,
         ledger=looks,
         trials=table,
-        provenance=_provenance(table, call, rng, risk_free, market_name),
+        provenance=provenance_of(table, call, rng, risk_free, market_name),
         notes=tuple(dict.fromkeys(notes)),
         undefined={
             **judgement.undefined,
@@ -208,25 +204,3 @@ def _call(scheme: Scheme, *, with_benchmark: bool, **options: Any) -> str:
     changed = [f"{key}={value!r}" for key, value in options.items() if value != defaults[key]]
     market = ["benchmark=benchmark"] if with_benchmark else []
     return f"fw.validate({', '.join(['trials', f'fw.{scheme!r}', *market, *changed])})"
-
-
-def _provenance(
-    trials: Trials, call: str, rng: Seed, risk_free: float, benchmark: str | None
-) -> Provenance:
-    recipe = trials.recipe if isinstance(trials.recipe, Recipe) else None
-    return Provenance(
-        version=version("foldwise"),
-        command=call,
-        seed=None if isinstance(rng, np.random.Generator) else int(rng),
-        risk_free=risk_free,
-        benchmark=benchmark,
-        strategy=None if recipe is None else recipe.name,
-        execution={} if recipe is None or trials.book is None else _execution(recipe, trials),
-    )
-
-
-def _execution(recipe: Recipe, trials: Trials) -> dict[str, Any]:
-    options = dataclasses.asdict(recipe.execution)
-    broker = Broker(recipe.prices.market, recipe.execution, trials.periods_per_year)
-    options["fill"] = "open" if broker.fills_at_open else "close"
-    return {name: dict(v) if isinstance(v, pd.Series) else v for name, v in options.items()}

@@ -16,25 +16,7 @@ from foldwise.ledger import Looks
 from foldwise.overfit import LuckTests
 from foldwise.results import INTERNAL, Result, versioned
 from foldwise.robustness import Robustness
-
-GIVEN_BENCHMARK = "the benchmark"
-
-
-class Provenance(Result):
-    """What it takes to get the same result again."""
-
-    version: str
-    command: str
-    source: str | None = None
-    """The name of the file that was read, where a command or the browser tool read it."""
-    seed: int | None
-    """``None`` if a generator was passed."""
-    risk_free: float
-    benchmark: str | None
-    """``"buy-and-hold"``, or ``"the benchmark"`` where one was given."""
-    strategy: str | None
-    execution: Mapping[str, Any]
-    """The sweep's costs, fill, delay and sizing. Empty for a bare table."""
+from foldwise.validation.provenance import Provenance
 
 
 class Validation(Result):

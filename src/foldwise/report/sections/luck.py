@@ -13,7 +13,7 @@ from foldwise.report.figures import cell, left_out, pvalue, share
 from foldwise.report.numbers import decimal, percent
 from foldwise.report.subject import Subject
 from foldwise.report.thinning import evenly
-from foldwise.validation.result import GIVEN_BENCHMARK
+from foldwise.validation.provenance import GIVEN_BENCHMARK
 from foldwise.wording import chance
 
 _MOST_SPLITS, _BINS = 500, 10
