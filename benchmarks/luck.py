@@ -24,6 +24,8 @@ def cases(size, rng):
     for n_bars, n_columns in SHAPES[size]:
         table, shape = returns_table(rng, n_bars, n_columns), f"{n_bars:,} x {n_columns:,}"
         yield from bundles(fw.as_trials(table), shape, BUNDLE_SECONDS.get(size), 1_000)
+        for call in (fw.haircuts, fw.window_matrix):
+            yield Case(call.__name__, shape, lambda call=call, table=table: call(table))
         yield pbo_case(table, shape, size)
         yield deflated_sharpe_case(table, shape, size)
         yield from bootstrap_cases(table, shape, size)
