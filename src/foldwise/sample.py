@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from foldwise.arrays import Floats
+from foldwise.arrays import Floats, generator
 from foldwise.data.frames import NOTES
 from foldwise.study.worlds import trend
 
@@ -15,7 +15,7 @@ _HALF_LIFE, _STRENGTH, _BARS = 126, 2.0, 5_040
 
 def prices(seed: int = 0) -> pd.DataFrame:
     """About twenty years of daily closes whose drift changes slowly, so that trends are real."""
-    returns = trend.market_returns(np.random.default_rng(seed), _HALF_LIFE, _STRENGTH, _BARS)
+    returns = trend.market_returns(generator(seed), _HALF_LIFE, _STRENGTH, _BARS)
     days = pd.bdate_range("2001-01-01", periods=len(returns), name="date")
     frame = pd.DataFrame({"close": 100 * np.cumprod(1 + returns)}, days)
     frame.attrs[NOTES] = (f"These prices are simulated (seed {seed}). No real market made them.",)

@@ -28,13 +28,12 @@ def audit(
     """
     from foldwise import leakage
     from foldwise.cli.inputs import strategy_arguments
-    from foldwise.errors import check_count
     from foldwise.report.text import bullets
     from foldwise.results import versioned
 
     with terminal.working():
         arguments = strategy_arguments(file, reading, strategy_options)
-        found = leakage.audit(**arguments, runs=runs, rng=check_count("rng=", seed, least=0))
+        found = leakage.audit(**arguments, runs=runs, rng=seed)
     if json:
         terminal.show_json(versioned(found.to_dict()))
     else:

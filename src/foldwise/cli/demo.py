@@ -28,7 +28,6 @@ def demo(
     from foldwise import sample
     from foldwise.backtest import sweep
     from foldwise.cli.validate import save_report, show_summary
-    from foldwise.errors import check_count
     from foldwise.report.numbers import between, decimal
     from foldwise.report.text import labelled
     from foldwise.strategies import ma_cross
@@ -36,7 +35,7 @@ def demo(
 
     terminal.check_report(report)
     with terminal.working():
-        prices = sample.prices(check_count("rng=", seed, least=0))
+        prices = sample.prices(seed)
         trials = sweep(prices, ma_cross, sample.GRID, cost_bps=sample.COST_BPS)
         result = validate(trials).run_as(terminal.command(), "a simulated market")
         truth, found = sample.true_sharpe(), result.forecast

@@ -80,15 +80,15 @@ def validate(
         For the resamples.
     """
     from foldwise import validation
+    from foldwise.arrays import generator
     from foldwise.cli import inputs
-    from foldwise.errors import check_count
     from foldwise.selection import as_rule
     from foldwise.typed import scheme_from
 
     # Whatever can be refused at once is refused before a long sweep.
     scheme_options = given(windows)
     scheme, selection = scheme_from(scheme_options.pop("scheme"), scheme_options), as_rule(select)
-    check_count("rng=", seed, least=0)
+    generator(seed)
     terminal.check_report(report, inputs=(file, benchmark, ledger))
     with terminal.working():
         if strategy_options.strategy is None:

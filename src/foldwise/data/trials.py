@@ -74,7 +74,9 @@ class InMemory:
         return np.asarray(self.values if whole else self.values[:, which], dtype=np.float64)
 
     def map_chunks(self, summarise: Callable[[Floats], Summary]) -> Iterator[Summary]:
-        chunks = worthwhile_chunks(*self.values.shape)
+        # On a small table, threads cost more than they save.
+        small = self.values.size <= _ONE_PASS_CELLS
+        chunks = [slice(None)] if small else column_chunks(*self.values.shape)
         summaries = thread_map(
             lambda chunk: summarise(np.asarray(self.values[:, chunk], dtype=np.float64)), chunks
         )
@@ -85,13 +87,6 @@ def column_chunks(n_bars: int, n_columns: int, cells: int = CHUNK_CELLS) -> list
     """Cut the columns into nearly equal chunks of at most about ``cells`` numbers."""
     count = -(-n_columns // max(cells // max(n_bars, 1), _NARROWEST_CHUNK))
     return [slice(n_columns * i // count, n_columns * (i + 1) // count) for i in range(count)]
-
-
-def worthwhile_chunks(n_bars: int, n_columns: int) -> list[slice]:
-    """As :func:`column_chunks`, but one chunk where threads would cost more than they save."""
-    if n_bars * n_columns <= _ONE_PASS_CELLS:
-        return [slice(0, n_columns)]
-    return column_chunks(n_bars, n_columns)
 
 
 class Trials(Result):

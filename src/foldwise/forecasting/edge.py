@@ -11,10 +11,8 @@ from foldwise.errors import check_count
 from foldwise.forecasting.luck import pvalue_of
 from foldwise.forecasting.outlook import Fit
 from foldwise.overfit.deflation import trials_counted
+from foldwise.overfit.resampling import MOST_REPS, REPS
 from foldwise.results import Result
-
-REPS = 1000
-_MOST_REPS = 100_000
 
 
 class EdgeTest(Result):
@@ -60,7 +58,7 @@ def edge_test(
 
 def tested(fit: Fit, n_trials: int | None, reps: int, rng: Seed) -> EdgeTest:
     """The test of a table that is already screened."""
-    reps = check_count("reps", reps, least=99, most=_MOST_REPS)
+    reps = check_count("reps", reps, least=99, most=MOST_REPS)
     trials, distinct = fit.trials, len(fit.screened.distinct)
     total = max(trials_counted(trials, n_trials), trials.n_configurations)
     own = pvalue_of(fit, reps, generator(rng)) if distinct else 1.0

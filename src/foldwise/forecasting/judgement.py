@@ -9,9 +9,10 @@ from foldwise.arrays import DEFAULT_SEED, Seed
 from foldwise.data.tables import as_trials
 from foldwise.engine.benchmark import market_of
 from foldwise.engine.lengths import Window
-from foldwise.forecasting.edge import REPS, EdgeTest, tested
+from foldwise.forecasting.edge import EdgeTest, tested
 from foldwise.forecasting.outlook import Fit, Forecast
 from foldwise.forecasting.verdict import Case, Exposure, Verdict
+from foldwise.overfit.resampling import REPS
 from foldwise.results import Result, Statistics
 
 
