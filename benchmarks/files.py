@@ -9,7 +9,7 @@ import pandas as pd
 
 from benchmarks.harness import Case, Peer, dates, returns_table
 from foldwise import cross_validate
-from foldwise.data.files import open_trials, read_prices, read_returns, write_csv, write_trials
+from foldwise.files import open_trials, read_prices, read_returns, write_csv, write_trials
 
 SCALES = {"small": 0.05, "usual": 1, "large": 10}
 WITHIN_HALF_AGAIN = 1 / 1.5

@@ -2,11 +2,6 @@ from . import strategies as strategies
 from . import study as study
 from .backtest import sweep as sweep
 from .callbacks import walk_forward as walk_forward
-from .data.files import open_trials as open_trials
-from .data.files import read_prices as read_prices
-from .data.files import read_returns as read_returns
-from .data.files import read_table as read_table
-from .data.files import write_trials as write_trials
 from .data.tables import as_trials as as_trials
 from .data.trials import Trials as Trials
 from .engine.performance import performance as performance
@@ -18,6 +13,11 @@ from .engine.schemes import PurgedKFold as PurgedKFold
 from .engine.schemes import Rolling as Rolling
 from .engine.schemes import ShuffledKFold as ShuffledKFold
 from .errors import InputError as InputError
+from .files import open_trials as open_trials
+from .files import read_prices as read_prices
+from .files import read_returns as read_returns
+from .files import read_table as read_table
+from .files import write_trials as write_trials
 from .forecasting import edge_test as edge_test
 from .forecasting import forecast as forecast
 from .leakage import as_of as as_of

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from foldwise.data.files import Question
+from foldwise.files import Question
 
 
 def file(text, encoding="utf-8"):

@@ -10,8 +10,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from foldwise.data.files import CHOICES, inspect_file, read_prices, read_returns, read_table
 from foldwise.errors import InputError
+from foldwise.files import CHOICES, inspect_file, read_prices, read_returns, read_table
 from tests.files.samples import bars, grid, returns, workbook
 from tests.files.test_layouts import LAYOUTS
 from tests.files.test_returns import TRADES

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from foldwise.data.files import read_prices, read_returns
 from foldwise.errors import InputError
+from foldwise.files import read_prices, read_returns
 from tests.files.samples import asked, bars, csv, file, notes, weekdays, workbook
 
 DAYS = weekdays(300)

@@ -10,8 +10,8 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from foldwise.data.files import limited, read_prices, read_returns, read_table
 from foldwise.errors import InputError
+from foldwise.files import limited, read_prices, read_returns, read_table
 from tests.files.samples import asked, assert_same, bars, csv, file, grid, notes, returns, workbook
 
 BARS = bars()

@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from foldwise.data.files import read_prices, read_returns
 from foldwise.errors import InputError
+from foldwise.files import read_prices, read_returns
 from tests.files.samples import asked, assert_same, bars, csv, file, notes, returns, weekdays
 
 ASSETS = {"AAA": bars(seed=1), "LOW": bars(seed=2, level=40), "C": bars(seed=3, level=90)}

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from foldwise.data.files import read_prices, read_returns
+from foldwise.files import read_prices, read_returns
 from tests.files.samples import asked
 
 

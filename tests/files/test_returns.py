@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from foldwise.data.files import inspect_file, read_returns
 from foldwise.errors import InputError
+from foldwise.files import inspect_file, read_returns
 from tests.files.samples import asked, assert_same, bars, csv, file, grid, notes, returns, weekdays
 
 ONE = returns(["x"])

@@ -6,7 +6,9 @@ import pandas as pd
 import pyarrow.parquet as pq
 import pytest
 
-from foldwise.data.files import (
+from foldwise.data.tables import as_trials
+from foldwise.errors import InputError
+from foldwise.files import (
     csv_bytes,
     open_trials,
     read_returns,
@@ -16,8 +18,6 @@ from foldwise.data.files import (
     write_trials,
     write_whole,
 )
-from foldwise.data.tables import as_trials
-from foldwise.errors import InputError
 from tests.files.samples import grid, weekdays
 
 LABELS = {

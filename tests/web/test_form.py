@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import foldwise as fw
-from foldwise.data.files import inspect_file
+from foldwise.files import inspect_file
 from foldwise.typed import SCHEMES, scheme_from
 from foldwise.web import fields
 from foldwise.web.form import with_labels

@@ -65,7 +65,7 @@ def _made(folder: Path) -> Path:
 def _store(file: Path, outcome: Outcome) -> Outcome:
     import cloudpickle
 
-    from foldwise.data.files.writing import write_whole
+    from foldwise.files.writing import write_whole
 
     payload = cloudpickle.dumps(outcome)
     with write_whole(_made(file.parent) / file.name) as stream:

@@ -9,7 +9,9 @@ import pandas as pd
 from foldwise import strategies
 from foldwise.backtest import load_strategy, sweep
 from foldwise.cli.options import StrategyOptions, TradingOptions, given
-from foldwise.data.files import (
+from foldwise.data.trials import Trials
+from foldwise.errors import InputError, check_choice
+from foldwise.files import (
     ReadOptions,
     inspect_file,
     open_trials,
@@ -17,8 +19,6 @@ from foldwise.data.files import (
     read_returns,
     read_table,
 )
-from foldwise.data.trials import Trials
-from foldwise.errors import InputError, check_choice
 from foldwise.typed import parse_grid
 
 

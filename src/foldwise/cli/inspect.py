@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from foldwise.cli import terminal
 from foldwise.cli.options import DEFAULT_READING, File, Reading, given
 from foldwise.data.calendar import show_date
-from foldwise.data.files import Inspection, inspect_file
 from foldwise.errors import InputError
+from foldwise.files import Inspection, inspect_file
 from foldwise.report.text import bullets, labelled
 from foldwise.results import versioned
 from foldwise.wording import first_few

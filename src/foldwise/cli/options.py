@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from cyclopts import Group, Parameter
 
-from foldwise.data.files import ReadOptions
+from foldwise.files import ReadOptions
 
 File = Annotated[str, Parameter(allow_leading_hyphen=True)]
 Reading = Annotated[ReadOptions, Parameter(name="*", group=Group("Reading the file", sort_key=9))]

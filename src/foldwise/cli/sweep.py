@@ -42,7 +42,7 @@ def sweep(
         Bars in a year, where there are no dates or they mislead.
     """
     from foldwise.cli import inputs
-    from foldwise.data.files import write_trials
+    from foldwise.files import write_trials
     from foldwise.results import versioned
 
     check_choice("ending for --out", out.suffix.lower(), (".parquet", ".csv"))

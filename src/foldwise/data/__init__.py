@@ -1,1 +1,1 @@
-"""Trials, calendars, parameter coordinates and file readers."""
+"""Trials, calendars and parameter coordinates."""

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import vl_convert
 
-from foldwise.data.files import write_whole
 from foldwise.errors import InputError
+from foldwise.files import write_whole
 
 _CACHE = Path(cache_from_source(__file__)).parent
 

@@ -6,7 +6,7 @@ from functools import cache
 
 import jinja2
 
-from foldwise.data.files import write_whole
+from foldwise.files import write_whole
 from foldwise.report import assets
 from foldwise.report.sections import cover, sections
 from foldwise.report.subject import Subject

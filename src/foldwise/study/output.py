@@ -7,8 +7,8 @@ from typing import Any
 
 import pandas as pd
 
-from foldwise.data.files import write_csv, write_whole
 from foldwise.errors import InputError
+from foldwise.files import write_csv, write_whole
 from foldwise.progress import track
 from foldwise.study.result import TITLES, Study
 

@@ -9,8 +9,8 @@ from itertools import islice
 import numpy as np
 
 from foldwise import report
-from foldwise.data.files import csv_bytes
 from foldwise.data.trials import InMemory
+from foldwise.files import csv_bytes
 from foldwise.validation import Validation
 
 _PIECES_A_CHUNK = 50_000

@@ -8,8 +8,8 @@ from decimal import Decimal
 from typing import Any
 
 from foldwise.backtest.execution import Execution
-from foldwise.data.files import CHOICES
 from foldwise.errors import InputError
+from foldwise.files import CHOICES
 from foldwise.selection import RULES
 from foldwise.strategies import BY_NAME
 from foldwise.strategies.base import REQUIRED, Bars, Switch

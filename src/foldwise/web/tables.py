@@ -11,11 +11,11 @@ from foldwise.backtest import Recipe, sweep
 from foldwise.backtest.execution import Execution
 from foldwise.backtest.runners import Runner
 from foldwise.data import calendar
-from foldwise.data.files import Inspection
 from foldwise.data.tables import as_trials
 from foldwise.data.trials import Trials
 from foldwise.engine.timeline import Timeline
 from foldwise.errors import InputError, check_choice
+from foldwise.files import Inspection
 from foldwise.strategies import BY_NAME
 from foldwise.strategies.base import REQUIRED
 from foldwise.typed import parse_values

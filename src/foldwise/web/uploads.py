@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from foldwise import sample
-from foldwise.data.files import Inspection, csv_bytes, inspect_file, limited
 from foldwise.data.frames import NOTES
+from foldwise.files import Inspection, csv_bytes, inspect_file, limited
 from foldwise.web.fields import READING
 from foldwise.web.form import FILE, Form, blaming
 from foldwise.web.limits import Limits

@@ -9,8 +9,8 @@ import pandas as pd
 
 from foldwise import sample
 from foldwise.data.calendar import show_date
-from foldwise.data.files import Inspection
 from foldwise.engine.bars import Bars
+from foldwise.files import Inspection
 from foldwise.web import fields
 from foldwise.web.form import with_labels
 from foldwise.web.job import Job

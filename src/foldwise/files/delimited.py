@@ -1,0 +1,144 @@
+"""Cut CSV, TSV and similar text into cells."""
+
+import re
+from collections import Counter
+from itertools import islice
+
+import charset_normalizer
+
+from foldwise.errors import InputError
+from foldwise.files.body import count_lines, read_body, split_lines, too_many_cells
+from foldwise.files.cells import Cells
+from foldwise.files.header import read_header
+from foldwise.files.layout import HEAD_ROWS, Block, Row, find_block, names_dates, probes
+from foldwise.files.numbers import is_number
+from foldwise.files.options import Question, ReadOptions
+from foldwise.files.sources import MAX_COLUMNS, check_shape
+from foldwise.files.spellings import is_date
+from foldwise.files.wording import quoted
+
+# Given more candidates, the decoder takes a short Windows file with a pound sign for Japanese.
+# Of those that fit, the first is taken: a table has too few words to judge between them.
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+_DELIMITERS = "\t;|,"
+_LINE = re.compile(rb"[^\n]*\n|[^\n]+")
+_ONE_NUMBER = re.compile(r"-?\d{1,3},\d+%?\s*")
+_HEAD_BYTES, _LEAST_HEAD_ROWS = 200_000, 40
+_MAX_LINE_BYTES = 30 * MAX_COLUMNS
+
+
+def read_text(data: bytes, options: ReadOptions) -> Cells:
+    """The table in a text file."""
+    data = _as_utf8(data, options.encoding)
+    if b"\r" in data and data.count(b"\r") != data.count(b"\r\n"):
+        data = re.sub(rb"\r+\n|\r", b"\n", data)
+    lines = _head_lines(data)
+    delimiter = max(_DELIMITERS + " ", key=lambda mark: _fit(lines, mark))
+    if delimiter == " ":
+        data, delimiter = re.sub(rb"(?m)^[ \t]+|[ \t]+(?=\r?$)", b"", data), "\t"
+        data = re.sub(rb"[ \t]+", b"\t", data)
+        lines = _head_lines(data)
+    rows, ends = split_lines(lines, delimiter)
+    block = find_block(rows)
+    skipped = ends[block.start - 1] if block.start else 0
+    above, width = _aligned(rows, block, ends)
+    check_shape(count_lines(data), width)
+    offset = sum(len(line.encode()) for line in lines[:skipped])
+    first = rows[block.start] if block.start < len(rows) else ()
+    plain = _plain_columns(first) if delimiter != ";" and options.decimal != "comma" else []
+    columns, numbers, notes = read_body(data, offset, skipped + 1, delimiter, width, plain)
+    return Cells(
+        header=read_header(above, block, width, merged=False),
+        block=block,
+        columns=columns,
+        lines=numbers,
+        above=above,
+        usual_mark=None if delimiter == ";" else "point",
+        notes=notes,
+    )
+
+
+def _as_utf8(data: bytes, encoding: str | None) -> bytes:
+    if encoding is not None:
+        try:
+            data = data.decode(encoding).encode()
+        except (LookupError, ValueError) as error:
+            message = f"The file cannot be read with encoding={quoted(encoding)}: {error}."
+            raise Question(message, "encoding") from error
+    elif not data.isascii():
+        fits = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=10)
+        found = min(fits, key=lambda fit: _ENCODINGS.index(fit.encoding), default=None)
+        data = b"\0" if found is None else str(found).encode()
+    if b"\0" in data:
+        raise Question(
+            "The file is not a workbook, Parquet, or text in a usual encoding. If it is text, "
+            'name its encoding, as encoding="cp1251" or encoding="utf-16-le".',
+            "encoding",
+        )
+    return data.removeprefix(b"\xef\xbb\xbf")
+
+
+def _head_lines(data: bytes) -> list[str]:
+    lines: list[str] = []
+    for found in islice(_LINE.finditer(data), HEAD_ROWS):
+        if len(found[0]) > _MAX_LINE_BYTES:
+            raise InputError(
+                f"Line {len(lines) + 1} is longer than the limit of {_MAX_LINE_BYTES:,} bytes. "
+                "Give a table with a line for each date."
+            )
+        lines.append(found[0].decode())
+        if found.end() > _HEAD_BYTES and len(lines) >= _LEAST_HEAD_ROWS:
+            break
+    if not lines:
+        raise InputError("The file is empty. Export it again.")
+    if re.match(r'\s*(<[!?]|<html|<table|[\[{]\s*([\[{"]|$))', lines[0], re.IGNORECASE):
+        raise InputError("The file is a web page, XML or JSON, not a table. Save it as CSV.")
+    return lines
+
+
+def _fit(lines: list[str], delimiter: str) -> tuple[bool, float]:
+    """Whether a delimiter sets dates apart, and the share of readable cells that it gives."""
+    picked = [line for line in lines if any(map(str.isdigit, line[:200]))]
+    picked = picked[:: len(picked) // 30 + 1]
+    edges = [line if len(line) < 600 else line[:300] + line[-300:] for line in picked]
+    rows = [
+        edge.split() if delimiter == " " else split_lines([edge], delimiter)[0][0] for edge in edges
+    ]
+    rows = [filled for row in rows if (filled := list(filter(None, row)))]
+    dated = sum(len(row) > 1 and any(map(is_date, row)) for row in rows)
+    if delimiter == " " and any(mark in line for line in edges[-3:] for mark in _DELIMITERS):
+        dated = 0
+    score = sum(sum(is_number(text) or is_date(text) for text in row) / len(row) for row in rows)
+    # Between equals, cut; but "0,012" under a header with no comma is one number.
+    if (delimiter in lines[0] and not _ONE_NUMBER.fullmatch(lines[0])) or not all(
+        map(_ONE_NUMBER.fullmatch, picked[1:])
+    ):
+        score += 0.01 * sum(len(row) > 1 for row in rows)
+    # Spaces also lie inside dates and numbers, so they win only where nothing else works.
+    return 2 * dated > len(rows), score * (0.3 if delimiter == " " else 1)
+
+
+def _aligned(rows: list[Row], block: Block, ends: list[int]) -> tuple[list[Row], int]:
+    """The rows above the table, lined up with its columns, and the number of columns."""
+    above = rows[: block.start]
+    body = [row for row in rows[block.start :][:50] if any(row)] or [[""]]
+    width = Counter(map(len, body)).most_common(1)[0][0]
+    width = max(width, 1 + max((block.dates or 0, *block.numbers)))
+    names = next((row for row in reversed(above) if len(row) > 1 or width <= 2), None)
+    if names is None or not any(names) or (block.dates is not None and sum(map(bool, names)) < 2):
+        return above, width
+    overflow = [n for n, row in enumerate(body) if len(row) == width and any(row[len(names) :])]
+    if not overflow:
+        return above, max(width, len(names))
+    # R leaves out the cell above the row labels.
+    if len(names) == width - 1 and block.dates == 0 and not names_dates(names[0]):
+        return [["", *row] if row is names else row for row in above], width
+    raise too_many_cells(ends[block.start + overflow[0]], width, len(names))
+
+
+def _plain_columns(row: Row) -> list[int]:
+    """The inner columns of a wide table that start with a plain number, or with a blank."""
+    if any("," in text for text in row):
+        return []
+    inner = sorted(set(range(len(row))) - set(probes(len(row))))
+    return [position for position in inner if not row[position].strip("0123456789.-+eE")]

@@ -1,0 +1,196 @@
+"""Find where the table starts among a file's first rows, and which rows are its header."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import TypeAlias
+
+import numpy as np
+import pyarrow as pa
+
+from foldwise.errors import InputError
+from foldwise.files.names import DATES, mentions, words
+from foldwise.files.numbers import is_missing, is_number
+from foldwise.files.numeric_dates import numeric_style, read_numeric
+from foldwise.files.spellings import is_date
+from foldwise.files.wording import quoted
+
+Row: TypeAlias = Sequence[str]
+
+HEAD_ROWS = 500
+"""The table must start within this many rows."""
+_REAL_TABLE = 5
+"""Fewer dated rows than this above a header are details of the export."""
+
+
+@dataclass(frozen=True)
+class Block:
+    """The first row of data, the position of the dates, and some of the columns of numbers."""
+
+    start: int
+    dates: int | None
+    numbers: tuple[int, ...]
+
+
+def cell(row: Row, position: int) -> str:
+    return row[position] if position < len(row) else ""
+
+
+def is_blank(row: Row) -> bool:
+    """Whether a row is empty, or a rule drawn with dashes."""
+    return not any(text.strip("-=:_`") for text in row)
+
+
+def is_value(text: str) -> bool:
+    return is_number(text) or text.lower() in ("true", "false")
+
+
+def is_text(text: str) -> bool:
+    return not is_missing(text) and not is_value(text)
+
+
+def names_dates(text: str) -> bool:
+    """Whether a header cell names a column of dates."""
+    return mentions(text, DATES) and len(words(text)) <= 4 and not is_date(text)
+
+
+def probes(width: int) -> list[int]:
+    """The positions that are looked at: in a wide table, only those at either edge."""
+    return sorted({*range(min(width, 24)), *range(max(width - 4, 0), width)})
+
+
+def find_block(rows: Sequence[Row]) -> Block:
+    """Where the table lies among trimmed rows of text."""
+    widths = Counter(len(row) for row in rows if not is_blank(row))
+    if not widths:
+        raise InputError("The file is empty. Export it again.")
+    positions = sorted({*probes(max(widths)), *probes(widths.most_common(1)[0][0])})
+    numeric = [row for row in rows if any(is_value(cell(row, p)) for p in positions)]
+    _refuse_dates_across(rows, numeric)
+    if not numeric:
+        first = next(row for row in rows if not is_blank(row))
+        raise InputError(
+            f"The file has no rows of numbers: it starts {quoted(' '.join(first))}. Give a table "
+            f"of dates and numbers that starts within {HEAD_ROWS} rows."
+        )
+    dates, dated = _find_dates(rows, numeric, positions)
+    body = [row for row in numeric if dated(row)]
+    numbers = tuple(p for p in positions if p != dates and _mostly_numbers(body, p))
+    if dates is None:
+        return Block(_undated_start(rows, numbers), None, numbers)
+    return Block(_dated_start(rows, dates, dated, numbers), dates, numbers)
+
+
+def _refuse_dates_across(rows: Sequence[Row], numeric: Sequence[Row]) -> None:
+    across = any(len(row) > 4 and all(map(is_date, row[-4:])) for row in rows[:10])
+    if across and not any(is_date(text) for row in numeric[1:6] for text in row[:4]):
+        raise InputError(
+            "The dates run across the top of the table. Transpose it, so that each date has a row."
+        )
+
+
+def _mostly_numbers(rows: Sequence[Row], position: int) -> bool:
+    cells = [text for row in rows[:100] if not is_missing(text := cell(row, position))]
+    return bool(cells) and 2 * sum(map(is_value, cells)) >= len(cells)
+
+
+def _find_dates(
+    rows: Sequence[Row], numeric: Sequence[Row], positions: Sequence[int]
+) -> tuple[int | None, Callable[[Row], bool]]:
+    """The position of a column of dates, and a test of whether a row has a date there."""
+    sample = numeric[:100]
+    counts = {p: sum(is_date(cell(row, p)) for row in sample) for p in positions}
+    best = max(counts, key=counts.__getitem__)
+    if 2 * counts[best] < len(sample):
+        for position in positions:
+            if style := _style_at(position, rows, sample):
+                return position, partial(_has_style, position, style)
+        if counts[best] < 2:
+            return None, lambda row: True
+    return best, lambda row: is_date(cell(row, best))
+
+
+def _has_style(position: int, style: str, row: Row) -> bool:
+    return numeric_style([cell(row, position)]) == style
+
+
+def _style_at(position: int, rows: Sequence[Row], sample: Sequence[Row]) -> str | None:
+    """How a column's numbers serve as dates. With no name to go by, no price may look so."""
+    cells = [text for row in sample if is_number(text := cell(row, position))]
+    style = numeric_style(cells)
+    if style is None or any(names_dates(cell(row, position)) for row in rows):
+        return style
+    at_edge = position < 3 or position == len(sample[-1]) - 1
+    if not at_edge or sum(map(is_number, sample[-1])) < 2:
+        return None
+    if style == "YYYYMMDD" or len(cells) < 3:
+        return style if style in ("YYYYMMDD", "Unix times") else None
+    steps = np.diff(read_numeric(pa.chunked_array([cells]), style, cells))
+    in_order = max((steps >= 0).mean(), (steps <= 0).mean()) > 0.9 and steps.any()
+    if style == "spreadsheet day numbers":
+        in_order = in_order and all(text.isdecimal() and int(text) > 20_000 for text in cells)
+    return style if in_order else None
+
+
+def _dated_start(
+    rows: Sequence[Row], dates: int, dated: Callable[[Row], bool], numbers: Sequence[int]
+) -> int:
+    runs: list[list[int]] = [[]]
+    headers: list[Row] = []
+    for number, row in enumerate(rows):
+        if dated(row):
+            runs[-1].append(number)
+        elif row not in headers and (names_dates(cell(row, dates)) or is_header(row, numbers)):
+            headers.append(row)
+            runs.append([])
+    enough = min(_REAL_TABLE, max(map(len, runs)))
+    start = next(run for run in runs if len(run) >= enough)[0]
+    # A first row with a mistyped date is data, to be refused by its line, and no header.
+    while start and _is_misdated(rows[:start], dates, numbers):
+        start -= 1
+    return start
+
+
+def is_header(row: Row, numbers: Sequence[int]) -> bool:
+    """Whether a row has text above most of the columns of numbers."""
+    return 2 * sum(is_text(cell(row, p)) for p in numbers) > len(numbers)
+
+
+def _is_misdated(above: Sequence[Row], dates: int, numbers: Sequence[int]) -> bool:
+    """Whether the last of some rows holds figures, rather than the values of a parameter."""
+    row = above[-1]
+    figures = [text for p in numbers if is_number(text := cell(row, p))]
+    if not figures or sum(char.isdigit() for char in cell(row, dates)) >= 4:
+        return bool(figures)
+    if len(above) < 2 or not is_header(above[-2], numbers):
+        return False
+    corner, own = cell(above[-2], dates), cell(row, dates)
+    below_names = names_dates(corner) if corner else bool(own)
+    return below_names and not all(map(str.isdecimal, figures))
+
+
+def _undated_start(rows: Sequence[Row], numbers: Sequence[int]) -> int:
+    data = [
+        number
+        for number, row in enumerate(rows)
+        if any(is_number(cell(row, p)) for p in numbers)
+        and not any(is_text(cell(row, p)) for p in numbers)
+    ]
+    if not data:
+        raise InputError("The file has no rows of numbers alone. Give a table with one header.")
+    above = [row for row in rows[: data[0]] if is_header(row, numbers)]
+    if above:  # From just below the header, so that a bad first row is refused and not skipped.
+        return max(n for n in range(data[0]) if rows[n] is above[-1]) + 1
+    return data[0] + _is_numbered_header([rows[number] for number in data[:6]], numbers)
+
+
+def _is_numbered_header(rows: Sequence[Row], numbers: Sequence[int]) -> bool:
+    """Whether the first row is distinct whole numbers, such as windows, above small fractions."""
+    last = [cell(row, numbers[-1]) for row in rows]
+    names = [text for p in numbers if (text := cell(rows[0], p))]
+    whole = all(text.isdecimal() for text in names) and len(set(names)) == len(names)
+    fractions = len(last) > 1 and not any(text.isdecimal() for text in last[1:])
+    counted = names == [str(number) for number in range(len(names))]
+    small = all(text.lstrip("-").startswith("0") for text in last[1:])
+    return whole and fractions and len(names) > 1 and (counted or small)
