@@ -236,3 +236,13 @@ def test_a_whole_sample_threshold_that_no_early_bar_reaches_is_still_a_leak():
     sizes = np.where(np.arange(600) < 400, 0.01, 0.04)
     close = pd.Series(100 * np.exp((sizes * np.random.default_rng(0).uniform(-1, 1, 600)).cumsum()))
     assert fw.audit(close, lambda p: p.pct_change() < -1.5 * p.pct_change().std()).leaks
+
+
+def test_doubts_are_the_warnings_that_leave_a_leak_open():
+    def doubts(strategy):
+        return [finding.kind for finding in fw.audit(CLOSE, strategy).doubts]
+
+    rng = np.random.default_rng(0)
+    assert doubts(lambda p: rng.random(len(p))) == ["random"]
+    assert doubts(lambda p: trend(CLOSE).iloc[: len(p)]) == ["unresponsive"]
+    assert doubts(lambda p: np.where(p > p.rolling(100).mean(), 1, -1)) == doubts(trend) == []

@@ -183,3 +183,13 @@ def test_a_ledger_in_format_1_still_counts(ledger, sp500):
     assert (found.configurations, found.looks, found.strategies) == (7, 4, 2)
     table = pd.DataFrame({"long": sp500.pct_change()["2021":]})
     assert record_trials(ledger, fw.as_trials(table)).configurations == 7
+
+
+def test_the_bars_that_the_first_look_saw_are_counted(ledger):
+    def seen(prices):
+        return record(ledger, Attempt(prices.to_frame(), rule)).first_look_bars
+
+    assert [seen(CLOSE[:1500]), seen(CLOSE[:1500]), seen(CLOSE[:1800])] == [1500, 1500, 1500]
+    assert [seen(CLOSE[400:]), seen(CLOSE[:900])] == [1100, 900]
+    trials = fw.sweep(CLOSE, rule, {"n": [50]})
+    assert record_trials(ledger, trials).first_look_bars == trials.n_bars - 500

@@ -17,6 +17,8 @@ Kind: TypeAlias = Literal[
     "warm-up",
     "survivorship",
 ]
+# Warnings about something other than look-ahead. Every other warning leaves a leak open.
+_BESIDE_LOOK_AHEAD = ("warm-up", "survivorship")
 
 
 class Finding(Result):
@@ -35,6 +37,11 @@ class Finding(Result):
     """The configuration in which it was seen."""
     affected: tuple[Mapping[str, Any], ...] = ()
     """Every audited configuration in which it was seen."""
+
+    @property
+    def is_doubt(self) -> bool:
+        """Whether this is a warning that leaves a leak neither shown nor ruled out."""
+        return self.severity == "warning" and self.kind not in _BESIDE_LOOK_AHEAD
 
     def __str__(self) -> str:
         where = [f"{name}={value}" for name, value in self.params.items()]
@@ -59,6 +66,11 @@ class Audit(Result):
     """The number of times that the strategy was called."""
     notes: tuple[str, ...]
     """What was sampled, and what could not be seen."""
+
+    @property
+    def doubts(self) -> tuple[Finding, ...]:
+        """The warnings that leave a leak neither shown nor ruled out. Each withholds a pass."""
+        return tuple(finding for finding in self.findings if finding.is_doubt)
 
     def _rows(self) -> Iterator[tuple[str, str]]:
         yield "leaks", str(self.leaks)

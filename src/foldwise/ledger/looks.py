@@ -37,6 +37,8 @@ class Looks(Result):
     """Each version of a strategy's code counts as one."""
     since: str
     """When the first of these looks was recorded, in UTC."""
+    first_look_bars: int
+    """How many of the present bars are dated no later than the end of the first look's data."""
     path: str
     notes: tuple[str, ...]
 
@@ -68,7 +70,7 @@ def record(ledger: LedgerPath, attempt: Attempt) -> Looks:
     with open_ledger(path) as file:
         _append(file, history, attempt.identity(), attempt.grid)
     attempt.awaiting_validation.add(path)
-    attempt.recorded.append(_count(path, file, history))
+    attempt.recorded.append(_count(path, file, history, history.index))
     return attempt.recorded[-1]
 
 
@@ -89,7 +91,7 @@ def record_trials(ledger: LedgerPath, trials: Trials) -> Looks:
             attempt.awaiting_validation.remove(path)
         else:
             _append(file, history, attempt.identity(), attempt.grid)
-    return _count(path, file, history)
+    return _count(path, file, history, trials.index)
 
 
 def _resolved(ledger: LedgerPath) -> Path:
@@ -137,7 +139,7 @@ def _looks_at(file: LedgerFile, history: History) -> list[Entry]:
     return [entry for entry in file.entries if same[entry["data"]["sha256"]]]
 
 
-def _count(path: Path, file: LedgerFile, history: History) -> Looks:
+def _count(path: Path, file: LedgerFile, history: History, bars: pd.Index) -> Looks:
     looks, known = _looks_at(file, history), _grids(file)
     tried: dict[str, dict[str, Entry]] = defaultdict(dict)
     for look in looks:
@@ -156,11 +158,13 @@ def _count(path: Path, file: LedgerFile, history: History) -> Looks:
         )
     if file.damaged:
         notes.append(f"Skipped {counted(file.damaged, 'damaged line')} of the ledger.")
+    unseen = history.index[history.times > looks[0]["data"]["times"][-1]]
     return Looks(
         configurations=total,
         looks=len(looks),
         strategies=len(tried),
         since=looks[0]["time"],
+        first_look_bars=int((~bars.isin(unseen)).sum()),
         path=str(path),
         notes=tuple(notes),
     )
