@@ -1,9 +1,11 @@
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from foldwise.errors import InputError
-from foldwise.files import inspect_file, read_returns
+from foldwise.files import Question, inspect_file, read_returns
 from tests.files.samples import asked, assert_same, bars, csv, file, grid, notes, returns, weekdays
 
 ONE = returns(["x"])
@@ -103,7 +105,7 @@ def test_configurations_keep_whatever_names_they_have(names):
 
 
 def test_the_risk_free_rate_is_no_strategy_unless_asked_for():
-    table = returns(["Mkt-RF", "SMB", "RF"])
+    table = returns(["Mkt-RF", "SMB"]).assign(RF=0.0001)
     assert list(read_returns(csv(table))) == ["Mkt-RF", "SMB"]
     assert list(read_returns(csv(table), columns=["rf"])) == ["RF"]
 
@@ -235,8 +237,52 @@ def test_each_strategy_in_a_list_of_trades_is_a_column():
 
 
 @pytest.mark.parametrize("name", ["strategy", "strategy_returns"])
-def test_the_market_s_returns_are_not_the_strategy_s(name):
-    assert list(read_returns(csv(returns(["returns", name])))) == [name]
+@pytest.mark.parametrize("market", ["returns", "benchmark", "Buy & Hold"])
+def test_what_may_be_the_market_is_neither_dropped_nor_deployed(name, market):
+    table = returns([market, name])
+    assert asked(read_returns, csv(table)).choices == (market, name)
+    assert list(read_returns(csv(table), columns=name)) == [name]
+
+
+SUGGESTIVE = ["Price", "Close", "MaxRet", "Cash", "Leverage", "Return", "Equity", "Profit", "RF"]
+
+
+@given(st.lists(st.sampled_from(SUGGESTIVE), min_size=1, unique=True), st.integers(0, 30))
+@pytest.mark.parametrize("kind", [None, "fraction"])
+def test_no_name_drops_a_column_of_returns(kind, suggestive, others):
+    table = returns([*suggestive, *(f"s{n}" for n in range(others))])
+    try:
+        found = read_returns(csv(table), kind=kind)
+    except Question:
+        assert others <= 8
+    else:
+        assert_same(found, table)
+
+
+def test_values_prove_what_is_no_strategy():
+    own = returns(["net_return"], 200)
+    x, growth = own["net_return"], (1 + own["net_return"]).cumprod()
+    log = own.assign(
+        gross_return=x + 1e-4,
+        log_return=np.log1p(x),
+        cum_return=growth - 1,
+        pnl=1000 * growth.diff(),
+        under_water=growth / growth.cummax() - 1,
+        side=np.sign(x),
+        paid=1e-4,
+    )
+    found = read_returns(csv(log))
+    assert_same(found, own)
+    assert "'gross_return'" in notes(found)
+
+
+def test_a_research_table_keeps_every_column(shared):
+    path = shared / "markets" / "anomalies.csv.gz"
+    assert asked(read_returns, path).option == "kind"
+    expected = pd.read_csv(path, index_col=0) / 100
+    found = read_returns(path, kind="percent")
+    assert list(found) == list(expected)
+    np.testing.assert_allclose(found, expected)
 
 
 def test_stacked_columns_in_any_order():

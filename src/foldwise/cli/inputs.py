@@ -1,5 +1,6 @@
 """Turn files and flags into what the library takes."""
 
+import io
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from foldwise.cli.options import StrategyOptions, TradingOptions, given
 from foldwise.data.trials import Trials
 from foldwise.errors import InputError, check_choice
 from foldwise.files import (
+    Question,
     ReadOptions,
     inspect_file,
     open_trials,
@@ -19,6 +21,7 @@ from foldwise.files import (
     read_returns,
     read_table,
 )
+from foldwise.files.sources import read_bytes
 from foldwise.typed import parse_grid
 
 
@@ -64,15 +67,23 @@ def returns_and_benchmark(
         if Path(file).suffix.lower() in (".parquet", ".npy") and not options:
             return open_trials(file, periods_per_year=periods_per_year), market
         return read_returns(file, **options), market
-    table = read_returns(file, **options)
+    data = read_bytes(file)  # Once, since it may be standard input.
+
+    def read(**more: Any) -> pd.DataFrame:
+        return read_returns(io.BytesIO(data), **options | more)
+
+    try:
+        table = read()
+    except Question as question:
+        if question.option != "columns" or benchmark not in question.choices:
+            raise
+        table = read(columns=[name for name in question.choices if name != benchmark])
     if benchmark in table.columns.to_flat_index():
         if benchmark_kind is not None:
             raise InputError("A column is read as its table is. Leave out benchmark_kind=.")
         return table.drop(columns=benchmark), table[benchmark]
-    # The reader leaves out columns with names such as "benchmark" unless they are asked for.
-    if file != "-" and benchmark in inspect_file(file, **options).columns:
-        options |= {"columns": [benchmark], "kind": benchmark_kind or reading.kind}
-        return table, read_returns(file, **options)
+    if benchmark in inspect_file(io.BytesIO(data), **options).columns:
+        return table, read(columns=[benchmark], kind=benchmark_kind or reading.kind)
     raise InputError(f"--benchmark {benchmark} names no column of {file}, and no file.")
 
 

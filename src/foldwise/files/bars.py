@@ -121,9 +121,8 @@ def _is_no_price(column: Column) -> bool:
         None if column.name.isupper() and len(column.name) < 4 else names.price_field(column.name)
     )
     kind = (names.quantity(column.name) or ("equity",))[0]
-    return (
-        field is not None or kind != "equity" or names.is_bystander(column.name, benchmarks=False)
-    )
+    bystander = names.is_bystander(column.name) and not names.is_benchmark(column.name)
+    return field is not None or kind != "equity" or bystander
 
 
 def _some_are_erratic(table: Table, columns: Sequence[Column], series: int) -> bool:

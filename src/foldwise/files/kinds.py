@@ -1,9 +1,17 @@
-"""Decide from a header what kind of figures a table holds, and which columns hold them."""
+"""Decide what kind of figures a table holds, and which columns hold them.
+
+A name can suggest that a column is no strategy, but only its values can prove it. Whatever is not
+proved is either read or asked about, since a strategy that is dropped goes uncounted as a trial.
+"""
 
 from collections.abc import Sequence
 
+import numpy as np
+
+from foldwise.arrays import Floats
+from foldwise.data.sizes import ENOUGH_BARS
 from foldwise.files import names
-from foldwise.files.arrange import without_keys
+from foldwise.files.arrange import find_stack, with_parameters, without_keys
 from foldwise.files.bars import close_of, named_bars
 from foldwise.files.columns import Column, find_all
 from foldwise.files.options import Question
@@ -24,38 +32,40 @@ _SERVES = {
     "trades": ("pnl",),
 }
 _FIELD_LEVELS = frozenset({"price", "field", "attributes"})
+_MOST_LOGGED = 8
+"""A table with more unexplained series than this is one of trials, and not one backtest's log."""
 
 
 def choose_returns(table: Table) -> tuple[str | None, list[Column]]:
     """The kind that the options or the header give, if any, and the columns to read."""
     stated, wanted = table.options.kind, table.options.columns
-    columns = table.numeric
-    if wanted is not None:
-        columns = find_all(table.columns, wanted)
+    columns = table.numeric if wanted is None else find_all(table.columns, wanted)
+    every = [column for column in table.columns if column.is_numeric or column.is_empty]
     if _labels_are_parameters(table) or _labels_are_tickers(table):
-        every = [column for column in table.columns if column.is_numeric or column.is_empty]
         return stated, every if wanted is None else columns
     kind, named = _named_columns(table, columns)
-    if wanted is not None:
-        if stated is None and not named:
-            _refuse_prices(table, columns)
-        return stated or kind, columns
-    if named:
-        return stated or kind, _own_rather_than_market(named, columns)
-    if stated is None:
+    if stated is None and not named:
         _refuse_prices(table, columns)
-    elif stated in ("prices", "equity") and (bars := named_bars(columns)):
-        return stated, [close_of(bar) for bar in bars.values()]
-    return stated or kind, _unnamed_columns(table, columns)
+    if wanted is not None or "trades" in (stated, kind):
+        return stated or kind, columns if wanted is not None else named or columns
+    if named:
+        chosen = _beside_named(table, stated or kind, named)
+        return stated or kind, _with_no_market(chosen)
+    if stated in ("prices", "equity") and _holds_prices(table, columns):
+        return stated, [close_of(bar) for bar in named_bars(columns).values()]
+    kept = [c for c in every if not (_is_suspect(c) and _is_disproved(table, c, stated))]
+    chosen = without_keys(table, kept if any(c.is_numeric for c in kept) else every)
+    return stated, _with_no_market(chosen)
 
 
 def header_says(table: Table) -> str | None:
     """``"prices"`` or ``"returns"`` if the names or the percent signs say which the table holds."""
     if _labels_are_parameters(table):
         return "returns"
-    bars = named_bars(table.numeric)
     kind = None if _labels_are_tickers(table) else _named_columns(table, table.numeric)[0]
-    if _holds_prices(table.numeric) and (kind is None or any("open" in b for b in bars.values())):
+    if _holds_prices(table, table.numeric) and (
+        kind is None or any("open" in bar for bar in named_bars(table.numeric).values())
+    ):
         return "prices"
     percents = all(any("%" in text for text in column.sample) for column in table.numeric)
     return "returns" if kind is not None or percents else None
@@ -69,21 +79,22 @@ def _labels_are_parameters(table: Table) -> bool:
     """Under named levels, ``close`` or ``balance`` is a parameter's value, and says nothing."""
     levels = [" ".join(names.words(name or "")) for name in table.level_names]
     tickers = any(level in ("ticker", "symbol", "symbols", "asset") for level in levels)
-    fields = _FIELD_LEVELS & set(levels) or (tickers and _holds_prices(table.numeric))
+    fields = _FIELD_LEVELS & set(levels) or (tickers and _holds_prices(table, table.numeric))
     return bool(levels) and all(levels) and not fields
 
 
-def _holds_prices(columns: Sequence[Column]) -> bool:
-    """A sweep's ``close_5`` and a ticker ``C`` are not closes."""
+def _holds_prices(table: Table, columns: Sequence[Column]) -> bool:
+    """A sweep's ``close_5``, a ticker ``C`` and an often negative ``Price`` are no closes."""
     return any(
-        len(close_of(bar).name) > 1 or len(bar) >= 4
+        (len(close_of(bar).name) > 1 or len(bar) >= 4)
+        and 20 * ((closes := _known(table, close_of(bar))) < 0).sum() <= len(closes)
         for asset, bar in named_bars(columns).items()
         if not asset or len(bar) > 1 or asset.isalpha()
     )
 
 
 def _refuse_prices(table: Table, columns: Sequence[Column]) -> None:
-    if _holds_prices(columns):
+    if _holds_prices(table, columns):
         closes = [close_of(bar).name for bar in named_bars(columns).values()]
         raise Question(
             f"The header ({listed(closes, 3)}) says that the file holds prices, where returns are "
@@ -94,36 +105,132 @@ def _refuse_prices(table: Table, columns: Sequence[Column]) -> None:
 
 
 def _named_columns(table: Table, columns: Sequence[Column]) -> tuple[str | None, list[Column]]:
-    """The kind that the names give, and its columns if the other columns are beside the point."""
-    said = {column: found for column in columns if (found := _quantity(column))}
+    """The kind that the names give, and the columns that are named so."""
     options = table.options
-    trades = options.kind is None and lists_trades(table)
+    trades = options.kind == "trades" or (options.kind is None and lists_trades(table))
     order = _SERVES[options.kind] if options.kind else _PREFERENCE
     if options.kind is None and (trades or options.capital is not None):
         order = ("pnl", "equity", *order)
-    said = {column: found for column, found in said.items() if not names.is_bystander(column.name)}
-    others = [c for c in columns if c not in said and not names.is_bystander(c.name)]
-    # A name that says only "return" settles it. "ret_5" may be one of many configurations' names.
-    among_trials = others and table.index.is_unique and not _holds_prices(others)
-    for must_be_plain in (True,) if among_trials else (True, False):
+    said = {c: found for c in columns if (found := _quantity(c)) and not names.is_bystander(c.name)}
+    for must_be_plain in (True, False):
         for kind in order:
             alike = [column for column in said if said[column][0] == kind]
             plain = [column for column in alike if said[column][1]]
-            if plain or (alike and not must_be_plain):
-                # Reports print a dozen kinds of profit, such as "Avg. profit", beside the real one.
-                chosen = _best_of(plain if plain and kind == "pnl" else alike)
-                return "trades" if trades and kind == "pnl" else kind, chosen
+            if not (plain if must_be_plain else alike):
+                continue
+            if trades and kind == "pnl":
+                return "trades", _best_of(plain or alike)
+            misnamed = kind == "equity" and all(_is_disproved(table, c, kind) for c in alike)
+            if misnamed and len(alike) < len(columns):
+                continue
+            # "ret_5" may be one of many configurations' names, and so may "Profit" among hundreds.
+            if len(_unexplained(table, kind, alike, columns)) <= _MOST_LOGGED * bool(plain):
+                return kind, alike
     return None, []
 
 
-def _own_rather_than_market(named: list[Column], columns: Sequence[Column]) -> list[Column]:
-    """Beside a column called ``strategy``, one called just ``returns`` is the market's."""
-    own = [c for c in columns if names.words(c.name) == ("strategy",)]
-    own = [c for c in named if "strategy" in names.words(c.name)] or own
-    rest = [column for column in named if column not in own]
-    market = len(rest) == 1 and _quantity(rest[0]) in (("fraction", True), ("log", True))
-    # In a stacked table, "strategy" may instead number the series.
-    return own if own and market and not own[0].is_whole else named
+def _unexplained(
+    table: Table, kind: str | None, named: list[Column], columns: Sequence[Column]
+) -> list[Column]:
+    """The columns beside ``named`` that could hold figures of the same kind."""
+    known, main = set(named), _best_of(named)[0]
+    if not table.index.is_unique:
+        stack = find_stack(table, named)
+        known |= {*stack.keys, *with_parameters(table, stack, named).keys}
+    for bar in named_bars(columns).values():
+        if {"high", "low"} <= bar.keys() and _is_range(table, bar["low"], bar["high"]):
+            known |= set(bar.values())
+    return [
+        column
+        for column in columns
+        if column not in known
+        and not _is_disproved(table, column, kind)
+        and not ((kind == "pnl" or _quantity(column)) and _restates(table, column, main))
+    ]
+
+
+def _beside_named(table: Table, kind: str | None, named: list[Column]) -> list[Column]:
+    """The named columns, each series once, if nothing else in the table could be a strategy."""
+    best = _best_of(named)
+    chosen = [
+        column
+        for column in named
+        if column in best
+        or not (
+            _is_disproved(table, column, kind)
+            or any(_is_before_costs(table, column, net) for net in best)
+        )
+    ]
+    if others := _unexplained(table, kind, named, table.numeric):
+        raise _which_columns(chosen, others)
+    return chosen
+
+
+def _with_no_market(columns: list[Column]) -> list[Column]:
+    """The market's returns look like a strategy's, and must not be deployed as one."""
+    own = any("strategy" in names.words(column.name) for column in columns)
+    markets = [
+        column
+        for column in columns
+        if names.is_benchmark(column.name)
+        or (own and names.words(column.name) in (("return",), ("returns",)))
+    ]
+    if markets and len(markets) < len(columns):
+        raise _which_columns([c for c in columns if c not in markets], markets)
+    return columns
+
+
+def _which_columns(sure: list[Column], doubtful: list[Column]) -> Question:
+    both = [column.name for column in sorted(sure + doubtful, key=lambda c: c.position)]
+    return Question(
+        f"Beside {listed([c.name for c in sure], 3)}, the file has "
+        f"{listed([c.name for c in doubtful])}, which could be a strategy or something else, such "
+        "as the market. Name every strategy with columns=, or the market with benchmark=.",
+        "columns",
+        both,
+    )
+
+
+def _is_suspect(column: Column) -> bool:
+    name = column.name
+    return bool(names.is_bystander(name) or names.price_field(name) or _quantity(column))
+
+
+def _is_disproved(table: Table, column: Column, kind: str | None) -> bool:
+    """Whether a column's values cannot be a strategy's figures of the given kind."""
+    values = _known(table, column)
+    if not len(values):
+        return False
+    steps = np.diff(values)
+    if kind in ("equity", "prices"):
+        erratic = len(steps) and np.median(np.abs(steps)) > 0.15 * np.median(np.abs(values))
+        return bool(values.min() <= 0 or not steps.any() or erratic)
+    is_level = len(values) >= ENOUGH_BARS and np.mean(steps**2) < 0.5 * values.var()
+    if kind == "cumulative":
+        return bool(values.min() > 0.5 or (len(values) >= ENOUGH_BARS and not is_level))
+    losses, gains = np.count_nonzero(values < 0), np.count_nonzero(values > 0)
+    counts = (values == np.rint(values)).all() and (kind != "pnl" or np.abs(values).max() < 10)
+    return bool(is_level or counts or not gains or losses < 0.02 * gains)
+
+
+def _known(table: Table, column: Column) -> Floats:
+    values = table.rough_numbers(column)[np.argsort(table.index, kind="stable")]
+    return values[~np.isnan(values)]
+
+
+def _restates(table: Table, column: Column, other: Column) -> bool:
+    """Whether two columns gain and lose on the same rows, as one series in two units does."""
+    product = table.rough_numbers(column) * table.rough_numbers(other)
+    return bool((product > 0).any() and (product < 0).sum() <= 0.02 * (product > 0).sum())
+
+
+def _is_range(table: Table, low: Column, high: Column) -> bool:
+    lows, highs = table.rough_numbers(low), table.rough_numbers(high)
+    return bool(((lows > 0) & (lows <= highs)).mean() > 0.9)
+
+
+def _is_before_costs(table: Table, gross: Column, net: Column) -> bool:
+    return not (table.rough_numbers(gross) < table.rough_numbers(net)).any()
 
 
 def _quantity(column: Column) -> tuple[str, bool] | None:
@@ -139,13 +246,6 @@ def _best_of(columns: list[Column]) -> list[Column]:
     columns = [c for c in columns if "gross" not in names.words(c.name)] or columns
     net = [column for column in columns if "net" in names.words(column.name)]
     return net if net and all((_quantity(c) or ("", False))[1] for c in columns) else columns
-
-
-def _unnamed_columns(table: Table, columns: Sequence[Column]) -> list[Column]:
-    """Every column that could be a strategy. In a stacked table, those that are not its keys."""
-    empty = [column for column in table.columns if column.is_empty]
-    chosen = [c for c in (*columns, *empty) if not names.is_bystander(c.name)] or list(columns)
-    return without_keys(table, sorted(chosen, key=lambda column: column.position))
 
 
 def lists_trades(table: Table) -> bool:

@@ -65,9 +65,8 @@ _ACCOUNT_VALUES = {("portfolio", "value"), ("account", "value"), ("net", "asset"
 _BYSTANDERS = _set(
     "volume position positions signal drawdown turnover exposure leverage cash commission fees "
     "trades rf riskfree"
-)
-_BENCHMARKS = _set("benchmark index")
-_BYSTANDER_PHRASES = ("risk free", "buy hold", "buy and hold")
+) | {"risk free"}
+_BENCHMARKS = frozenset({"benchmark", "index", "buy hold", "buy and hold"})
 
 
 @lru_cache(maxsize=4096)
@@ -169,14 +168,15 @@ def are_tickers(names: Sequence[str]) -> bool:
     return len(names) >= 8 and tickers >= 0.9 * len(names) and closes.isdisjoint(names)
 
 
-def is_bystander(name: str, *, benchmarks: bool = True) -> bool:
-    """Whether a column is one that backtests print beside their returns, and is no strategy."""
-    found = [word for word in words(name) if word not in _FILLER | _QUANTITIES["fraction"]]
-    if found[:1] == ["unnamed"]:
-        return True
-    phrase = " ".join(found)
-    return (
-        phrase in _BYSTANDERS
-        or phrase in _BYSTANDER_PHRASES
-        or (benchmarks and phrase in _BENCHMARKS)
-    )
+def is_bystander(name: str) -> bool:
+    """Whether a name is one that backtests print beside their returns."""
+    return _subject(name) in _BYSTANDERS or words(name)[:1] == ("unnamed",) or is_benchmark(name)
+
+
+def is_benchmark(name: str) -> bool:
+    """Whether a name says that its column is the market."""
+    return _subject(name) in _BENCHMARKS
+
+
+def _subject(name: str) -> str:
+    return " ".join(word for word in words(name) if word not in _FILLER | _QUANTITIES["fraction"])
