@@ -11,7 +11,7 @@ from numpy.testing import assert_array_equal
 
 import foldwise as fw
 from foldwise.backtest import load_strategy, runners
-from foldwise.backtest.fingerprint import fingerprint
+from foldwise.identity import cache_key
 from foldwise.progress import watch
 from tests.backtest.oracle import cross, hold, walk
 
@@ -124,7 +124,7 @@ def test_any_other_input_misses(change, tmp_path):
 )
 def test_the_hash_follows_the_code_and_not_its_comments(text, tmp_path):
     versions = (text.format(1), "# A remark.\n" + text.format(1), text.format(2))
-    first, same, other = (fingerprint(load(tmp_path, version)) for version in versions)
+    first, same, other = (cache_key(load(tmp_path, version)) for version in versions)
     assert first == same != other
 
 
@@ -142,7 +142,7 @@ def test_the_hash_follows_the_users_other_files(text, tmp_path):
         (tmp_path / "beside.py").write_text(f"def k(): return {value}", encoding="utf-8")
         rule = load(tmp_path, text)
         assert rule(None) == value
-        hashes.add(fingerprint(rule))
+        hashes.add(cache_key(rule))
         del sys.modules["beside"]
     assert len(hashes) == 2
 

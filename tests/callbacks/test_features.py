@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 import foldwise as fw
+from foldwise.callbacks.checking import find_labels
 from foldwise.callbacks.inputs import Inputs
-from foldwise.callbacks.labels import find_labels
 from tests.leakage import markets
 
 CLOSE = markets.closes(1201)

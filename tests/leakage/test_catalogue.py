@@ -1,10 +1,10 @@
 import pytest
 
 import foldwise as fw
-from tests.leakage import honest, leaking, second_batch
+from tests.leakage import honest, idioms, leaking
 
-LEAKING = [*leaking.LEAKING, *second_batch.LEAKING]
-HONEST = [*honest.HONEST, *second_batch.HONEST]
+LEAKING = [*leaking.LEAKING, *idioms.LEAKING]
+HONEST = [*honest.HONEST, *idioms.HONEST]
 
 
 def audit(entry):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import foldwise as fw
-from foldwise.jobs import Workers
+from foldwise.parallel import Workers
 from foldwise.study.experiments import main_runs
 from foldwise.study.scoreboard import board, markets, scoreboard
 from foldwise.study.scoreboard.stress import STRESS

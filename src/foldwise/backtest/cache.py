@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from foldwise.errors import InputError
+from foldwise.identity import cache_key
 
 Outcome = TypeVar("Outcome")
 
@@ -35,9 +36,7 @@ class ChunkCache:
         run: Callable[[Sequence[range]], Generator[Outcome, None, None]],
     ) -> Iterator[Outcome]:
         """Each chunk's outcome in order. ``run`` gets those not yet stored under ``inputs``."""
-        from foldwise.backtest.fingerprint import fingerprint
-
-        folder = _made(self.folder / fingerprint(inputs))
+        folder = _made(self.folder / cache_key(inputs))
         files = {chunk: folder / f"{chunk.start}-{chunk.stop}.chunk" for chunk in chunks}
         stored = {chunk for chunk, file in files.items() if _read(file) is not None}
         with closing(run([chunk for chunk in chunks if chunk not in stored])) as fresh:

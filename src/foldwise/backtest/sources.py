@@ -14,8 +14,7 @@ from foldwise.backtest.runners import FunctionRunner, RecordedRunner, Runner
 from foldwise.backtest.survey import Survey
 from foldwise.data.trials import InMemory, Source
 from foldwise.errors import InputError
-from foldwise.jobs import Workers
-from foldwise.parallel import thread_map
+from foldwise.parallel import Workers, thread_map
 from foldwise.progress import track
 
 Outcome = TypeVar("Outcome")

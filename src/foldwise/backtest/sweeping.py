@@ -13,8 +13,8 @@ from foldwise.backtest.sources import make_source
 from foldwise.backtest.survey import OUTSIZED, Survey
 from foldwise.data import calendar
 from foldwise.data.trials import Trials
-from foldwise.jobs import Workers
 from foldwise.ledger import record
+from foldwise.parallel import Workers
 from foldwise.wording import counted
 
 

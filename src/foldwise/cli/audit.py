@@ -33,11 +33,11 @@ def audit(
 
     with terminal.working():
         arguments = strategy_arguments(file, reading, strategy_options)
-        found = leakage.audit(**arguments, runs=runs, rng=seed)
+        result = leakage.audit(**arguments, runs=runs, rng=seed)
     if json:
-        terminal.show_json(versioned(found.to_dict()))
+        terminal.show_json(versioned(result.to_dict()))
     else:
-        lines = map(terminal.with_flags, [*map(str, found.findings), *found.notes])
-        headline = "The strategy leaks." if found.leaks else "No leak was found."
+        lines = map(terminal.with_flags, [*map(str, result.findings), *result.notes])
+        headline = "The strategy leaks." if result.leaks else "No leak was found."
         terminal.show(headline, *bullets(lines, terminal.width()))
-    return int(found.leaks)
+    return int(result.leaks)

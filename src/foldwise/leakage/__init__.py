@@ -1,9 +1,8 @@
 """Find the ways in which a backtest knew too much."""
 
 from foldwise.leakage.auditing import audit, audit_trials
-from foldwise.leakage.findings import Audit, Finding
+from foldwise.leakage.findings import Audit, Finding, grid_edge_notes, idle_fold_notes
 from foldwise.leakage.joins import as_of
-from foldwise.leakage.notes import grid_edge_notes, idle_fold_notes
 
 __all__ = [
     "Audit",

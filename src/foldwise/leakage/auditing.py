@@ -1,21 +1,35 @@
-"""Audit a strategy for leaks, by its behaviour."""
+"""Audit a strategy for leaks: share the runs among its configurations, and gather the findings."""
 
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
+
+import numpy as np
 
 from foldwise.arrays import DEFAULT_SEED, Floats, Seed, generator
 from foldwise.backtest import Market, Prices, Recipe
 from foldwise.backtest.builtin import BuiltIn
 from foldwise.data.calendar import DAYS_IN_YEAR
+from foldwise.data.grid import Grid
 from foldwise.data.trials import Trials
 from foldwise.errors import InputError, check_count
+from foldwise.leakage.causes import explain
+from foldwise.leakage.cutoff import cut_off
 from foldwise.leakage.findings import Audit, Finding
-from foldwise.leakage.inspection import Inspection
-from foldwise.leakage.prices import PriceEvidence
-from foldwise.leakage.probe import Probe
-from foldwise.leakage.sampling import covering_sample, default_runs, shares
-from foldwise.leakage.search import COMB_RUNS, FEWEST_RUNS
+from foldwise.leakage.futures import PriceEvidence
+from foldwise.leakage.same_bar import earns_its_own_bar
+from foldwise.leakage.search import (
+    COMB_RUNS,
+    FEWEST_RUNS,
+    MOST_RUNS,
+    Leak,
+    NotRepeatable,
+    Probe,
+    earliest,
+    find_leak,
+    moved_bars,
+)
 from foldwise.progress import track
 from foldwise.wording import counted
 
@@ -23,6 +37,18 @@ from foldwise.wording import counted
 _BUILT_IN_RUNS = 40
 _FEWEST_BARS = 8
 _LARGE_UNIVERSE = 20
+
+_USUAL_RUNS = 500
+_LEAST_BUDGET = 40
+_MOST_CELLS = 100_000_000
+_DEEPLY_SEARCHED = 2
+_FAIR_SHARE = 22
+_CANDIDATES = 2_000
+
+_THOROUGH_RUNS = 18
+_SHORTEST_WARM_UP = 5
+# Correlations between the side held and the direction of the next bar.
+_UNCANNY, _PERFECT = 0.3, 0.9
 
 
 def audit(
@@ -115,7 +141,7 @@ def _survivorship(market: Market) -> Iterator[Finding]:
         )
 
 
-def _notes(recipe: Recipe, budgets: list[int], inspection: Inspection) -> Iterator[str]:
+def _notes(recipe: Recipe, budgets: list[int], inspection: "Inspection") -> Iterator[str]:
     total, combed = len(recipe.configurations), sum(runs >= COMB_RUNS for runs in budgets)
     tried = counted(total, "configuration")
     if len(budgets) < total:
@@ -130,3 +156,192 @@ def _notes(recipe: Recipe, budgets: list[int], inspection: Inspection) -> Iterat
             "The strategy gives its own returns, so the audit cannot see its fills. It catches "
             "a position that earns the bar that decided it only on one asset, held in one size."
         )
+
+
+def default_runs(cells: int) -> int:
+    """The budget for data with this many numbers. On long data, each comb tests more bars."""
+    return min(max(_MOST_CELLS // cells, _LEAST_BUDGET), _USUAL_RUNS)
+
+
+def shares(n_configurations: int, budget: int) -> list[int]:
+    """The runs for each configuration that is tried: many for the first, and some for the rest."""
+    count = min(n_configurations, max(budget // 5, 1))
+    runs, spare = [FEWEST_RUNS] * count, budget - FEWEST_RUNS * count
+    for place in range(count):
+        even = FEWEST_RUNS + spare // (count - place)
+        most = _FAIR_SHARE if budget <= _USUAL_RUNS else MOST_RUNS
+        wanted = MOST_RUNS if place < _DEEPLY_SEARCHED else min(max(even, COMB_RUNS), most)
+        extra = max(min(wanted - FEWEST_RUNS, spare), 0)
+        runs[place] += extra
+        spare -= extra
+    return runs
+
+
+def covering_sample(grid: Grid, count: int, rng: np.random.Generator) -> list[int]:
+    """Columns, each with as many parameter values not yet seen as possible, the extremes first."""
+    ends = [0, len(grid) - 1]
+    for axis in grid.varying_axes:
+        ends += [int(axis.ranks.argmin()), int(axis.ranks.argmax())]
+    drawn = rng.choice(len(grid), min(len(grid), max(_CANDIDATES, count)), replace=False)
+    columns = np.array(list(dict.fromkeys([*ends, *drawn.tolist()])))
+    ranks = np.array([axis.ranks[columns] for axis in grid.varying_axes]).reshape(-1, len(columns))
+    extreme = (ranks == 0) | (ranks == ranks.max(axis=1, keepdims=True))
+    novelty, taken = 1.0 + extreme, np.zeros(len(columns), dtype=bool)
+    chosen = []
+    for _ in range(count):
+        best = int(np.where(taken, -1.0, novelty.sum(axis=0)).argmax())
+        novelty[ranks == ranks[:, [best]]] /= 8
+        taken[best] = True
+        chosen.append(int(columns[best]))
+    return chosen
+
+
+class Inspection:
+    """Gathers one finding of each kind over the configurations of a strategy.
+
+    ``function`` is the user's code, which is read only to point at a likely cause.
+    """
+
+    def __init__(self, function: Any, *, holds_positions: bool = True) -> None:
+        self._function, self._holds_positions = function, holds_positions
+        self._by_kind: dict[str, Finding] = {}
+        self.runs = self.failures = 0
+        self._examined = self._responsive = 0
+
+    def examine(self, probe: Probe, params: Mapping[str, Any], runs: int) -> None:
+        """Try one configuration in about ``runs`` runs, and a few dozen more to explain a leak."""
+        try:
+            findings = list(self._findings(probe, params, runs))
+        except NotRepeatable as random:
+            findings = [_random(probe.evidence.index[random.bar])]
+            probe.responds = True
+        for finding in findings:
+            first = self._by_kind.get(finding.kind, replace(finding, params=params))
+            self._by_kind[finding.kind] = replace(first, affected=(*first.affected, params))
+        self.runs += probe.runs
+        self.failures += probe.failures
+        self._examined += 1
+        self._responsive += probe.responds
+
+    @property
+    def findings(self) -> list[Finding]:
+        """Leaks first, and then warnings."""
+        findings = sorted(self._by_kind.values(), key=lambda finding: finding.severity)
+        if 2 * self.failures >= self.runs - self._examined:
+            findings.append(_FAILS)
+        elif not self._responsive and not findings:
+            findings.append(_UNRESPONSIVE)
+        return findings
+
+    def _findings(self, probe: Probe, params: Mapping[str, Any], runs: int) -> Iterator[Finding]:
+        thorough, distant = runs >= _THOROUGH_RUNS, None
+        leak = find_leak(probe, params, runs - 2 * thorough)
+        if leak is None and thorough:
+            leak, distant = cut_off(probe)
+        if leak is not None:
+            yield self._by_kind.get("look-ahead") or self._look_ahead(probe, leak)
+            return
+        if distant is not None:
+            yield _length(probe.evidence.index[distant])
+        if self._holds_positions:
+            yield from _hindsight(probe)
+            if thorough:
+                yield from _warm_up(probe)
+        elif (thorough or not self._examined) and (bar := earns_its_own_bar(probe)) is not None:
+            yield _same_bar(probe.evidence.index[bar])
+
+    def _look_ahead(self, probe: Probe, leak: Leak) -> Finding:
+        message, cause = explain(probe, leak, self._function)
+        return Finding(
+            kind="look-ahead",
+            severity="leak",
+            message=message if self._holds_positions else message.replace("ositions", "rofits"),
+            cause=cause,
+            first_date=probe.evidence.index[earliest(probe, leak)],
+        )
+
+
+def _warm_up(probe: Probe) -> Iterator[Finding]:
+    """Positions that are the same whichever way the first prices go, before some that are not."""
+    if probe.first_position > 1 or not probe.positions.any() or not probe.responds:
+        return
+    futures = probe.evidence.futures
+    one_way, other_way = (probe.effect(futures.after(0, against=way)) for way in (True, False))
+    moved = moved_bars(one_way + other_way)
+    blind = int(probe.positions[: moved[0]].any(axis=1).sum()) if len(moved) else 0
+    if blind >= _SHORTEST_WARM_UP:
+        yield Finding(
+            kind="warm-up",
+            severity="warning",
+            message=f"A position is held for {counted(blind, 'bar')} before any price affects it.",
+            cause="An indicator that is not ready compares as false, which here becomes a "
+            "position. Return NaN until it is ready, as with .where(indicator.notna()).",
+            first_date=probe.evidence.index[probe.first_position],
+        )
+
+
+def _hindsight(probe: Probe) -> Iterator[Finding]:
+    """Foresight that no change could expose, since it comes from data that the audit lacks."""
+    sides, directions = np.sign(probe.positions[:-1]), np.sign(probe.evidence.futures.moves[1:])
+    sides, directions = sides - sides.mean(axis=0), directions - directions.mean(axis=0)
+    scale = np.sqrt((sides**2).sum() * (directions**2).sum())
+    agreement = (sides * directions).sum() / scale if scale else 0.0
+    if agreement > max(_UNCANNY, 8 / np.sqrt(len(sides))):
+        yield Finding(
+            kind="hindsight",
+            severity="leak" if agreement > _PERFECT and not probe.responds else "warning",
+            message=f"The side held has a correlation of {agreement:.2f} with the next bar's "
+            "direction, far beyond what liquid markets allow.",
+            cause="The strategy may read the future from data of its own, such as a global table, "
+            "or the prices may be stale or smoothed.",
+            first_date=probe.evidence.index[probe.first_position],
+        )
+
+
+def _same_bar(date: Any) -> Finding:
+    return Finding(
+        kind="look-ahead",
+        severity="leak",
+        message="The side that earns a bar changes with that bar's own close.",
+        cause="A shift is probably missing: the returns are position.shift() * close.pct_change(). "
+        "Better, return the positions, and let the sweep fill them.",
+        first_date=date,
+    )
+
+
+def _random(date: Any) -> Finding:
+    return Finding(
+        kind="random",
+        severity="warning",
+        message="The strategy is random: it gives different answers for the same data, so "
+        "look-ahead could not be tested.",
+        cause="Seed its generator or model inside the function, and keep no state between calls.",
+        first_date=date,
+    )
+
+
+def _length(date: Any) -> Finding:
+    return Finding(
+        kind="length",
+        severity="warning",
+        message="Early positions move when the history is cut short, though not when later prices "
+        "change.",
+        cause="They depend on the number of bars, as after a split at a share of the sample, or on "
+        "a whole-sample statistic of data that the strategy holds itself, which would be a leak.",
+        first_date=date,
+    )
+
+
+_FAILS = Finding(
+    kind="unchecked",
+    severity="warning",
+    message="The strategy raised an error on most changed data, so look-ahead was barely tested.",
+    cause="It may depend on these exact prices. Make it work on any.",
+)
+_UNRESPONSIVE = Finding(
+    kind="unresponsive",
+    severity="warning",
+    message="No change to the data moved any position, so there was no look-ahead to see in them.",
+    cause="That is right for a constant or calendar rule. If the strategy reads a table of its own "
+    "or caches its answer, make it work from its arguments.",
+)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from foldwise.leakage.probe import Leak, Probe
+from foldwise.leakage.search import Leak, Probe
 
 
 @dataclass(frozen=True)
@@ -69,8 +69,8 @@ def explain(probe: Probe, leak: Leak, function: Any) -> tuple[str, str]:
 def _behaviour(probe: Probe, leak: Leak) -> tuple[str, str, tuple[_Suspect, ...]]:
     n_bars, futures = probe.n_bars, probe.evidence.futures
     cuts = [min(int(share * n_bars) + odd, n_bars - 2) for odd, share in enumerate((0.3, 0.5, 0.8))]
-    found = [probe.leak_under(futures.after(c, against=way)) for c in cuts for way in (True, False)]
-    reaches = [other.cut + 1 - other.bar for other in found if other]
+    leaks = [probe.leak_under(futures.after(c, against=way)) for c in cuts for way in (True, False)]
+    reaches = [other.cut + 1 - other.bar for other in leaks if other]
     reach = max([leak.cut + 1 - leak.bar, *reaches])
     if reach > n_bars // 4:
         return (

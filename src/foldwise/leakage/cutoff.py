@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from foldwise.arrays import Ints
-from foldwise.leakage.probe import Leak, Probe, moved_bars
+from foldwise.leakage.search import Leak, Probe, moved_bars
 
 # A rule that counts down to the end of a quarter moves no more bars than this.
 _CALENDAR_BARS = 70

@@ -1,17 +1,33 @@
-"""Other futures for a history. Whatever is decided before one begins must not depend on it."""
+"""Other futures for a history. Whatever is decided before one begins must not depend on it.
 
-from dataclasses import dataclass
+A :class:`Change` says how log prices move. Prices are rebuilt from it in the form in which the user
+passed them, and other columns, such as volumes and features, are redrawn.
+"""
+
+import re
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from foldwise.arrays import Bools, Floats, Ints
+from foldwise.backtest import Prices
+from foldwise.data.frames import as_frame
 
 # In deviations of one bar. A future opens with a run of moves that no threshold can ignore.
 _OPENING = np.array([12.0, 6.0, 6.0, 6.0, 6.0])[:, None]
 _LARGEST_MOVE = 0.35
 _SPIKE = 4.0
 _MIRRORED_BARS = 260
+
+_HALF = 32
+"""Quantiles kept of each half of a column's range."""
+
+_CLOSES = ("close", "price", "last")
+_ADJUSTED = ("adjclose", "adjustedclose")
+_WITHIN_BAR = ("open", "high", "low")
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,3 +111,154 @@ class Futures:
         offset = np.zeros(self.moves.shape)
         offset[cut + 1 :] = path - (self._path[cut + 1 :] - self._path[cut])
         return Change(np.arange(len(offset)) > cut, offset, against)
+
+
+class OtherColumns:
+    """Redraws a table's numbers from each column's own values, so that flags stay flags.
+
+    A cell becomes known, and so changes with, its row's bar in ``bars`` plus its column's delay.
+    """
+
+    def __init__(self, values: Floats, bars: Ints, delays: Ints, rng: np.random.Generator) -> None:
+        self._values, self._bars, self._delays = values, bars, delays
+        last = np.maximum((~np.isnan(values)).sum(axis=0) - 1, 0)
+        ranks = np.outer(np.linspace(0, 1, 2 * _HALF), last).round().astype(np.int64)
+        self._quantiles = np.take_along_axis(np.sort(values, axis=0), ranks, axis=0)
+        self._middle = np.nan_to_num(self._quantiles, posinf=0, neginf=0).mean(axis=0)
+        self._draws = rng.integers(_HALF, size=len(values) + values.shape[1], dtype=np.int8)
+        self._rising = rng.integers(2, size=values.shape[1]).astype(bool)
+
+    def under(self, change: Change) -> Floats:
+        """A change opens at an extreme, and goes on in one half of each column's range."""
+        values, opening = self._values.copy(), change.bars & ~np.roll(change.bars, 1)
+        for delay in np.unique(self._delays):
+            known_at = np.minimum(self._bars + delay, len(opening) - 1)
+            rows = np.flatnonzero(change.bars[known_at])
+            first = np.flatnonzero(opening[known_at[rows]])
+            for column in np.flatnonzero(self._delays == delay):
+                real, quantiles = values[rows, column], self._quantiles[:, column]
+                half = _HALF * int(self._rising[column] == change.against)
+                drawn = quantiles[half + self._draws[rows + column]]
+                low = (real[first] > self._middle[column]) == change.against
+                drawn[first] = np.where(low, quantiles[0], quantiles[-1])
+                values[rows, column] = np.where(np.isnan(real), np.nan, drawn)
+        return values
+
+
+def numeric_places(table: pd.DataFrame) -> Ints:
+    """The positions of the columns that hold numbers or flags."""
+    return np.flatnonzero([dtype.kind in "biuf" for dtype in table.dtypes])
+
+
+def with_values(table: pd.DataFrame, places: Ints, values: Floats) -> pd.DataFrame:
+    """A copy of ``table`` with new ``values`` in the columns at ``places``, in their own types."""
+    if set(table.dtypes) == {values.dtype} and len(places) == table.shape[1]:
+        return pd.DataFrame(values, table.index, table.columns)
+    changed = table.copy(deep=False)
+    for place, column, dtype in zip(places, values.T, table.dtypes.iloc[places], strict=True):
+        changed.isetitem(place, pd.Series(column, table.index).astype(dtype))
+    return changed
+
+
+class PriceEvidence:
+    """Changes every field of a bar together, so that highs stay above lows."""
+
+    def __init__(self, prices: Prices, rng: np.random.Generator) -> None:
+        self._prices, market = prices, prices.market
+        self.index, self.blanks = market.index, ~market.priced.T
+        self.futures = Futures(np.log1p(market.returns.T), rng)
+        given = prices.given
+        table = given if isinstance(given, pd.DataFrame) else as_frame(given, "prices")
+        self._places = numeric_places(table)
+        numbers = table.iloc[:, self._places]
+        self._values = numbers.to_numpy(dtype=np.float64, na_value=np.nan)
+        fields, self._assets = _fields_and_assets(numbers.columns, market.assets)
+        self._quotes = np.flatnonzero(np.isin(fields, (*_CLOSES, *_ADJUSTED, *_WITHIN_BAR)))
+        self._within = {name: np.flatnonzero(fields == name) for name in _WITHIN_BAR}
+        self._others = np.setdiff1d(np.arange(len(fields)), self._quotes)
+        bars, delays = np.arange(market.n_bars), np.zeros(len(self._others), dtype=np.int64)
+        self._redrawn = OtherColumns(self._values[:, self._others], bars, delays, rng)
+        self._carried = _closes_carried(self._values, fields, self._assets, self._quotes)
+        whole = [numbers.columns[at] for at in self._quotes if numbers.dtypes.iloc[at].kind != "f"]
+        self._table = table.astype(dict.fromkeys(whole, np.float64)) if whole else table
+
+    def real(self) -> Prices:
+        return self._holding(self._values.copy())
+
+    def under(self, change: Change) -> Prices:
+        values, rows = self._values.copy(), change.rows
+        values[:, self._others] = self._redrawn.under(change)
+        moves = (self.futures.moves + np.diff(change.offset, axis=0, prepend=0))[rows]
+        shift = change.offset[rows][:, self._assets]
+        for name, columns in self._within.items():
+            shift[:, columns] += _from_close(name, moves[:, self._assets[columns]])
+        quotes = self._carried[rows] * np.exp(shift[:, self._quotes])
+        changed = values[rows]
+        if not change.revives:
+            quotes[np.isnan(changed[:, self._quotes])] = np.nan
+        changed[:, self._quotes] = quotes
+        values[rows] = changed
+        return self._holding(values)
+
+    def relabelled(self, index: pd.Index) -> Prices:
+        head = self.real().head(len(index))
+        if not isinstance(getattr(head.given, "index", None), pd.DatetimeIndex):
+            return head
+        return Prices(head.given.set_axis(index), replace(head.market, index=index))
+
+    def _holding(self, values: Floats) -> Prices:
+        """Only the market's dates and assets are read, to check the positions against."""
+        table = with_values(self._table, self._places, values)
+        return Prices(_in_form_of(self._prices.given, table), self._prices.market)
+
+
+def _from_close(field: str, moves: Floats) -> Floats:
+    """A bar opens halfway through its move, and reaches a little beyond both ends."""
+    opening, wick = -moves / 2, np.abs(moves) / 4
+    high, low = np.maximum(opening, 0) + wick, np.minimum(opening, 0) - wick
+    return {"open": opening, "high": high, "low": low}[field]
+
+
+def _fields_and_assets(columns: pd.Index, assets: pd.Index) -> tuple[Any, Ints]:
+    """Each column's field by its plain name, and its asset by position."""
+    if isinstance(columns, pd.MultiIndex):
+        level = next(n for n in range(columns.nlevels) if assets[0] in columns.unique(n))
+        names, owners = (
+            columns.droplevel(level),
+            assets.get_indexer(columns.get_level_values(level)),
+        )
+    elif len(columns) == len(assets):
+        names, owners = ["close"] * len(columns), np.arange(len(columns))
+    else:
+        names, owners = columns, np.zeros(len(columns), dtype=np.int64)
+    plain = np.array([re.sub("[^a-z0-9]", "", str(name).lower()) for name in names])
+    return np.where(owners >= 0, plain, "other"), np.maximum(owners, 0)
+
+
+def _closes_carried(values: Floats, fields: Any, assets: Ints, quotes: Ints) -> Floats:
+    """For each column of quotes, the closes that it is rebuilt from, with no blanks."""
+    closes = {assets[at]: at for at in quotes[::-1] if fields[at] in _ADJUSTED}
+    closes |= {assets[at]: at for at in quotes[::-1] if fields[at] in _CLOSES}
+    sources = [closes.get(assets[at], at) if fields[at] in _WITHIN_BAR else at for at in quotes]
+    return pd.DataFrame(values[:, sources]).ffill().bfill().to_numpy()
+
+
+def _in_form_of(given: Any, table: pd.DataFrame) -> Any:
+    if isinstance(given, pd.DataFrame):
+        return table
+    if isinstance(given, pd.Series):
+        return pd.Series(table.iloc[:, 0].array, given.index, name=given.name)
+    if isinstance(given, np.ndarray | list):
+        array = table.to_numpy().reshape(np.shape(given))
+        return array if isinstance(given, np.ndarray) else array.tolist()
+    import narwhals
+    import pyarrow
+
+    native = narwhals.from_native(given, allow_series=True)
+    arrow = pyarrow.Table.from_pandas(table.select_dtypes("number"), preserve_index=False)
+    changed = narwhals.from_arrow(arrow, backend=native.implementation)
+    if isinstance(native, narwhals.Series):
+        return changed[:, 0].alias(native.name).to_native()
+    if isinstance(native, narwhals.LazyFrame):
+        return native.collect().with_columns(*changed.iter_columns()).lazy().to_native()
+    return native.with_columns(*changed.iter_columns()).to_native()

@@ -7,7 +7,7 @@ the same whichever way the bar then goes, and this one is not.
 import numpy as np
 
 from foldwise.arrays import Bools, Floats, Ints
-from foldwise.leakage.probe import Probe
+from foldwise.leakage.search import Probe
 
 _BARS_TRIED, _BARS_NEEDED = 4, 2
 # Of a full position. A stop or an order filled inside the bar earns a fraction, and is no proof.

@@ -14,7 +14,7 @@ import pandas as pd
 
 from foldwise.arrays import Ints
 from foldwise.data.grid import Grid
-from foldwise.ledger.code import describe
+from foldwise.identity import describe
 from foldwise.ledger.file import Entry
 
 _LONGEST_PLAIN = 4_000

@@ -14,10 +14,10 @@ import pandas as pd
 from foldwise.data.grid import Grid
 from foldwise.data.trials import Trials
 from foldwise.errors import InputError
+from foldwise.identity import strategy_id
 from foldwise.ledger import grids
-from foldwise.ledger.code import fingerprint
 from foldwise.ledger.file import Entry, LedgerFile, open_ledger
-from foldwise.ledger.series import History, lowest_hashes
+from foldwise.ledger.series import LogPrices, lowest_hashes
 from foldwise.results import Result
 from foldwise.wording import counted
 
@@ -61,16 +61,16 @@ class Attempt:
     def identity(self) -> Entry:
         assets = sorted(map(str, self.closes.columns)) if self.closes.shape[1] > 1 else []
         name = getattr(self.strategy, "__name__", type(self.strategy).__name__)
-        return {"name": name, "id": fingerprint((self.strategy, self.settings, assets))}
+        return {"name": name, "id": strategy_id((self.strategy, self.settings, assets))}
 
 
 def record(ledger: LedgerPath, attempt: Attempt) -> Looks:
     """Append a look to the ledger, before anything is fitted, and count those like it."""
-    path, history = _resolved(ledger), History.of_prices(attempt.closes)
+    path, series = _resolved(ledger), LogPrices.of_prices(attempt.closes)
     with open_ledger(path) as file:
-        _append(file, history, attempt.identity(), attempt.grid)
+        _append(file, series, attempt.identity(), attempt.grid)
     attempt.awaiting_validation.add(path)
-    attempt.recorded.append(_count(path, file, history, history.index))
+    attempt.recorded.append(_count(path, file, series, series.index))
     return attempt.recorded[-1]
 
 
@@ -83,15 +83,15 @@ def looks_of(trials: Trials) -> Looks | None:
 def record_trials(ledger: LedgerPath, trials: Trials) -> Looks:
     """Record the validation of ``trials``, unless their sweep has just recorded this look."""
     path, attempt = _resolved(ledger), getattr(trials.recipe, "attempt", None)
-    history = _table_history(trials) if attempt is None else History.of_prices(attempt.closes)
+    series = _table_series(trials) if attempt is None else LogPrices.of_prices(attempt.closes)
     with open_ledger(path) as file:
         if attempt is None:
-            _append(file, history, _table_identity(file, history), trials.grid)
-        elif path in attempt.awaiting_validation and _looks_at(file, history):
+            _append(file, series, _table_identity(file, series), trials.grid)
+        elif path in attempt.awaiting_validation and _looks_at(file, series):
             attempt.awaiting_validation.remove(path)
         else:
-            _append(file, history, attempt.identity(), attempt.grid)
-    return _count(path, file, history, trials.index)
+            _append(file, series, attempt.identity(), attempt.grid)
+    return _count(path, file, series, trials.index)
 
 
 def _resolved(ledger: LedgerPath) -> Path:
@@ -100,28 +100,28 @@ def _resolved(ledger: LedgerPath) -> Path:
     return Path(ledger).expanduser().resolve()
 
 
-def _table_history(trials: Trials) -> History:
+def _table_series(trials: Trials) -> LogPrices:
     names = [str(label) for label in trials.grid.labels.tolist()]
     count = min(_COMPARED_COLUMNS, max(_COMPARED_CELLS // trials.n_bars, 4))
     columns = np.sort(lowest_hashes(names, count))
     returns = trials.source.columns(columns)
-    return History.of_returns(trials.index, returns, [names[column] for column in columns])
+    return LogPrices.of_returns(trials.index, returns, [names[column] for column in columns])
 
 
-def _table_identity(file: LedgerFile, history: History) -> Entry:
+def _table_identity(file: LedgerFile, series: LogPrices) -> Entry:
     """A table has no code. It is an earlier one if columns of the same name hold the same."""
     for entry in reversed(file.entries):
-        if entry["strategy"]["name"] is None and history.repeats(entry["data"]):
+        if entry["strategy"]["name"] is None and series.repeats(entry["data"]):
             return dict(entry["strategy"])
-    return {"name": None, "id": history.sample["sha256"][:16]}
+    return {"name": None, "id": series.sample["sha256"][:16]}
 
 
-def _append(file: LedgerFile, history: History, strategy: Entry, grid: Grid | None) -> None:
+def _append(file: LedgerFile, series: LogPrices, strategy: Entry, grid: Grid | None) -> None:
     tried = grids.stored(grid)
     if tried["id"] in _grids(file):
         tried = {"id": tried["id"], "size": tried["size"]}
     now = datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
-    file.append({"time": now, "strategy": strategy, "grid": tried, "data": history.sample})
+    file.append({"time": now, "strategy": strategy, "grid": tried, "data": series.sample})
 
 
 def _grids(file: LedgerFile) -> dict[str, Entry]:
@@ -130,17 +130,17 @@ def _grids(file: LedgerFile) -> dict[str, Entry]:
     return {grid["id"]: grid for grid in spelled}
 
 
-def _looks_at(file: LedgerFile, history: History) -> list[Entry]:
+def _looks_at(file: LedgerFile, series: LogPrices) -> list[Entry]:
     # Data that are too short or too flat to recognise are still known by their hash.
-    same = {history.sample["sha256"]: True}
+    same = {series.sample["sha256"]: True}
     for entry in file.entries:
         if entry["data"]["sha256"] not in same:
-            same[entry["data"]["sha256"]] = history.overlaps(entry["data"])
+            same[entry["data"]["sha256"]] = series.overlaps(entry["data"])
     return [entry for entry in file.entries if same[entry["data"]["sha256"]]]
 
 
-def _count(path: Path, file: LedgerFile, history: History, bars: pd.Index) -> Looks:
-    looks, known = _looks_at(file, history), _grids(file)
+def _count(path: Path, file: LedgerFile, series: LogPrices, bars: pd.Index) -> Looks:
+    looks, known = _looks_at(file, series), _grids(file)
     tried: dict[str, dict[str, Entry]] = defaultdict(dict)
     for look in looks:
         tried[look["strategy"]["id"]][look["grid"]["id"]] = look["grid"]
@@ -158,7 +158,7 @@ def _count(path: Path, file: LedgerFile, history: History, bars: pd.Index) -> Lo
         )
     if file.damaged:
         notes.append(f"Skipped {counted(file.damaged, 'damaged line')} of the ledger.")
-    unseen = history.index[history.times > looks[0]["data"]["times"][-1]]
+    unseen = series.index[series.times > looks[0]["data"]["times"][-1]]
     return Looks(
         configurations=total,
         looks=len(looks),

@@ -27,7 +27,7 @@ _DAY = 86_400_000
 
 
 @dataclass(frozen=True, eq=False)
-class History:
+class LogPrices:
     """Log prices, or the log equity of strategies: a row per bar, with NaN where there is none."""
 
     index: pd.Index
@@ -35,13 +35,13 @@ class History:
     names: list[str]
 
     @classmethod
-    def of_prices(cls, closes: pd.DataFrame) -> "History":
+    def of_prices(cls, closes: pd.DataFrame) -> "LogPrices":
         prices = closes.to_numpy(dtype=np.float64, na_value=np.nan)
         levels = np.log(prices, out=np.full(prices.shape, np.nan), where=prices > 0)
         return cls(closes.index, levels, [str(name) for name in closes.columns])
 
     @classmethod
-    def of_returns(cls, index: pd.Index, returns: Floats, names: list[str]) -> "History":
+    def of_returns(cls, index: pd.Index, returns: Floats, names: list[str]) -> "LogPrices":
         growth = np.log1p(returns, out=np.zeros(returns.shape), where=returns > -1)
         return cls(index, np.where(np.isnan(returns), np.nan, growth.cumsum(axis=0)), names)
 

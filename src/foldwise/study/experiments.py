@@ -9,8 +9,7 @@ import pandas as pd
 
 from foldwise.engine.schemes.base import Scheme, check_scheme
 from foldwise.errors import InputError, check_choice, check_count
-from foldwise.jobs import Workers
-from foldwise.parallel import core_count
+from foldwise.parallel import Workers, core_count
 from foldwise.results import nullable
 from foldwise.selection import Select, as_rule
 from foldwise.study.batch import SWEEP_TRAINS, Batch, Experiment

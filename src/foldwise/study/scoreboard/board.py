@@ -8,7 +8,7 @@ import pandas as pd
 
 from foldwise.arrays import Seed
 from foldwise.errors import check_choice, check_count
-from foldwise.jobs import Workers
+from foldwise.parallel import Workers
 from foldwise.results import Result, nullable
 from foldwise.study.experiments import MOST_RUNS, SEED
 from foldwise.study.scoreboard import markets, simulated, targets

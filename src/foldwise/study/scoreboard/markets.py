@@ -14,7 +14,7 @@ from foldwise.backtest import sweep
 from foldwise.data.trials import InMemory, Trials
 from foldwise.engine.moments import Moments
 from foldwise.forecasting import forecast, judge
-from foldwise.jobs import Workers
+from foldwise.parallel import Workers
 from foldwise.selection import cross_validate
 from foldwise.strategies import ma_cross
 from foldwise.study.scoreboard.simulated import root_mean_square

@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_limits
 from foldwise.arrays import Bools, Floats
 from foldwise.forecasting import judge
 from foldwise.forecasting.verdict import SIGNIFICANCE
-from foldwise.jobs import Workers
+from foldwise.parallel import Workers
 from foldwise.study.experiments import main_runs
 from foldwise.study.statistics import auc, mean, spearman
 from foldwise.study.worlds import NULL, History, World

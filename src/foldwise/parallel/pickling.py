@@ -1,4 +1,4 @@
-"""Work packed to travel to another process."""
+"""Pickle a function, with the user's code that it needs, for another process."""
 
 import io
 import pickle
@@ -11,24 +11,24 @@ from typing import Any
 import cloudpickle
 
 from foldwise.errors import InputError
-from foldwise.jobs.modules import is_users
+from foldwise.identity import is_users
 
 _REGISTRY = threading.Lock()
 """cloudpickle keeps one list, for the whole process, of the modules to send in full."""
 
 
-class Parcel:
+class PickledFunction:
     """A function of one task, pickled once and unpacked once by each process that runs it."""
 
     def __init__(self, payload: bytes) -> None:
         self.payload = payload
 
     @classmethod
-    def of(cls, work: Callable[[Any], Any]) -> "Parcel":
+    def of(cls, work: Callable[[Any], Any]) -> "PickledFunction":
         """For processes that can import whatever this one can."""
         stream = io.BytesIO()
         try:
-            _Packer(stream).dump(work)
+            _Pickler(stream).dump(work)
         except (pickle.PicklingError, TypeError) as error:
             raise InputError(
                 f"The work cannot be sent to other processes: {error}. Open files, locks and "
@@ -37,7 +37,7 @@ class Parcel:
         return cls(stream.getvalue())
 
     @classmethod
-    def with_users_code(cls, work: Callable[[Any], Any]) -> "Parcel":
+    def with_users_code(cls, work: Callable[[Any], Any]) -> "PickledFunction":
         """For other machines: what the work uses from the user's own modules goes with it."""
         with _REGISTRY:
             already = cloudpickle.list_registry_pickle_by_value()
@@ -57,8 +57,8 @@ class Parcel:
                     cloudpickle.unregister_pickle_by_value(module)
         return cls.of(work)
 
-    def __reduce__(self) -> tuple[type["Parcel"], tuple[bytes]]:
-        return Parcel, (self.payload,)
+    def __reduce__(self) -> tuple[type["PickledFunction"], tuple[bytes]]:
+        return PickledFunction, (self.payload,)
 
     def run(self, task: Any) -> Any:
         return self._work(task)
@@ -67,14 +67,14 @@ class Parcel:
     def _work(self) -> Callable[[Any], Any]:
         try:
             return pickle.loads(self.payload)
-        except (ImportError, AttributeError) as error:
+        except (ImportError, AttributeError, SystemExit) as error:
             raise InputError(
-                f"A worker cannot load the work: {error}. Install the same packages, at the same "
+                f"A worker cannot load the work: {error!r}. Install the same packages, at the same "
                 "versions, on every worker."
             ) from error
 
 
-class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     def reducer_override(self, value: Any) -> Any:
         # A function under functools.cache would go by name, which a worker may be unable to import.
         if type(value).__name__ == "_lru_cache_wrapper" and is_users(value.__module__):

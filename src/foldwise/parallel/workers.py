@@ -9,7 +9,7 @@ from numbers import Integral
 from typing import Any, TypeVar
 
 from foldwise.errors import InputError
-from foldwise.parallel import core_count, thread_map
+from foldwise.parallel.threads import core_count, thread_map
 from foldwise.progress import track
 
 Shared = TypeVar("Shared")
@@ -78,12 +78,12 @@ class Workers:
     ) -> Generator[Outcome, None, None]:
         cores = min(self.cores(threaded=threaded), len(tasks))
         if tasks and (cluster := self.cluster) is not None:
-            from foldwise.jobs.cluster import cluster_map
+            from foldwise.parallel.cluster import cluster_map
 
             yield from cluster_map(work, tasks, cluster)
         elif threaded or cores <= 1:
             yield from thread_map(work, tasks, threads=cores)
         else:
-            from foldwise.jobs.processes import process_map
+            from foldwise.parallel.processes import process_map
 
             yield from process_map(work, tasks, cores)

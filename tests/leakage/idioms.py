@@ -1,4 +1,4 @@
-"""More strategies in other styles, written after the audit passed the first ones.
+"""Leaking and honest strategies in many idioms: arrays, Polars, panels and intraday bars.
 
 Model-written and model-labelled.
 """

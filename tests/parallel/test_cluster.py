@@ -15,7 +15,7 @@ from numpy.testing import assert_array_equal
 
 import foldwise as fw
 from foldwise.backtest import load_strategy, runners
-from foldwise.jobs import Workers, cluster
+from foldwise.parallel import Workers, cluster
 from foldwise.progress import watch
 from tests.backtest.oracle import cross, walk
 
@@ -72,8 +72,8 @@ def rule(client, tmp_path, monkeypatch):
 
 
 def test_a_strategy_from_the_users_file_gives_what_a_serial_run_does(client, rule, serial):
-    found = fw.sweep(CLOSES, rule, GRID, scheduler=client.scheduler.address)
-    pd.testing.assert_frame_equal(found.returns, serial.returns, check_exact=True)
+    results = fw.sweep(CLOSES, rule, GRID, scheduler=client.scheduler.address)
+    pd.testing.assert_frame_equal(results.returns, serial.returns, check_exact=True)
 
 
 def test_a_large_sweep_is_summarised_on_the_workers(client, serial, monkeypatch):
@@ -81,8 +81,10 @@ def test_a_large_sweep_is_summarised_on_the_workers(client, serial, monkeypatch)
     monkeypatch.setattr(runners, "CHUNK_CELLS", 3000)
     trials = fw.sweep(CLOSES, fw.strategies.ma_cross, GRID, scheduler=client)
     assert os.getpid() not in set(trials.source.map_chunks(lambda _: os.getpid()))
-    found, wanted = (fw.cross_validate(t, fw.Rolling(train=60, test=20)) for t in (trials, serial))
-    assert found.to_dict() == wanted.to_dict()
+    results, wanted = (
+        fw.cross_validate(t, fw.Rolling(train=60, test=20)) for t in (trials, serial)
+    )
+    assert results.to_dict() == wanted.to_dict()
 
 
 def test_joblibs_back_end_is_used_and_the_shared_argument_is_unpacked_once(client):
@@ -91,9 +93,9 @@ def test_joblibs_back_end_is_used_and_the_shared_argument_is_unpacked_once(clien
         return os.getpid(), len(seen)
 
     with joblib.parallel_config(backend="dask", client=client):
-        found = list(Workers().map(tally, [], range(200), label="Tally"))
-    assert {pid for pid, _ in found} <= set(client.run(os.getpid).values())
-    assert len(set(found)) == 200
+        results = list(Workers().map(tally, [], range(200), label="Tally"))
+    assert {pid for pid, _ in results} <= set(client.run(os.getpid).values())
+    assert len(set(results)) == 200
 
 
 def test_a_failing_strategy_is_named(client):
@@ -113,9 +115,9 @@ def test_killing_the_worker_that_holds_the_prices_loses_nothing(client, rule, se
                 psutil.Process(pid).kill()
 
     with watch(kill_the_holders):
-        found = fw.sweep(CLOSES, rule, {**GRID, "pause": 0.01}, scheduler=client)
+        results = fw.sweep(CLOSES, rule, {**GRID, "pause": 0.01}, scheduler=client)
     assert killed
-    assert_array_equal(found.values, serial.values)
+    assert_array_equal(results.values, serial.values)
 
 
 @pytest.mark.parametrize("listening", [False, True], ids=["refusing", "silent"])

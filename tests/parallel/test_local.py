@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from foldwise.errors import InputError
-from foldwise.jobs import Workers
+from foldwise.parallel import Workers
 from foldwise.progress import watch
 
 
@@ -16,8 +16,8 @@ from foldwise.progress import watch
 def test_outcomes_come_in_order_with_progress(n_jobs, threaded):
     steps = []
     with watch(lambda *step: steps.append(step)):
-        found = list(Workers(n_jobs).map(pow, 2, range(20), label="Powers", threaded=threaded))
-    assert found == [2**power for power in range(20)]
+        results = list(Workers(n_jobs).map(pow, 2, range(20), label="Powers", threaded=threaded))
+    assert results == [2**power for power in range(20)]
     assert steps == [("Powers", done, 20) for done in range(21)]
 
 
@@ -33,13 +33,19 @@ def test_a_pool_unpacks_the_shared_argument_once_per_worker_and_stops_at_once():
         return task, os.getpid(), len(seen)
 
     outcomes = Workers(2).map(tally, [], range(60), label="Tally")
-    found = [next(outcomes) for _ in range(30)]
+    results = [next(outcomes) for _ in range(30)]
     outcomes.close()
-    assert [task for task, _, _ in found] == list(range(30))
-    for worker in {pid for _, pid, _ in found}:
-        counts = [count for _, pid, count in found if pid == worker]
+    assert [task for task, _, _ in results] == list(range(30))
+    for worker in {pid for _, pid, _ in results}:
+        counts = [count for _, pid, count in results if pid == worker]
         assert counts == list(range(1, len(counts) + 1))
         assert not psutil.pid_exists(worker)
+
+
+def test_a_pool_runs_only_a_few_tasks_ahead_of_its_consumer(tmp_path):
+    outcomes = Workers(2).map(lambda to, n: (to / str(n)).touch(), tmp_path, range(200), label="")
+    for taken, _ in enumerate(outcomes, start=1):
+        assert len(list(tmp_path.iterdir())) <= taken + 4
 
 
 def test_a_worker_that_dies_is_reported():

@@ -14,7 +14,7 @@ from typing import Any
 import cloudpickle
 
 from foldwise.errors import InputError
-from foldwise.jobs.parcel import Parcel
+from foldwise.parallel.pickling import PickledFunction
 
 CONNECT_SECONDS = 4.0
 IDLE_SECONDS = 120.0
@@ -35,7 +35,7 @@ def cluster_map(work: Callable[[Any], Any], tasks: Sequence[Any], scheduler: Any
     """Yield ``work(task)`` in order, from the workers of a scheduler's address or a client."""
     with _connected(scheduler) as client:
         name = uuid.uuid4().hex
-        parcel = _post(client, Parcel.with_users_code(work), name)
+        function = _broadcast(client, PickledFunction.with_users_code(work), name)
         running: deque[Any] = deque()
         sent, size, threads, counted_at = 0, 1, 1, -_POLL_SECONDS
         try:
@@ -47,7 +47,7 @@ def cluster_map(work: Callable[[Any], Any], tasks: Sequence[Any], scheduler: Any
                     # As bytes, since Dask would search a list for keys and tasks of its own.
                     packed = cloudpickle.dumps([tasks[task] for task in range(sent, stop)])
                     key = (f"foldwise-{name}", sent)
-                    running.append(client.submit(_run_batch, parcel, packed, key=key))
+                    running.append(client.submit(_run_batch, function, packed, key=key))
                     sent = stop
                 batch = _await(client, running[0])
                 running.popleft()
@@ -56,7 +56,7 @@ def cluster_map(work: Callable[[Any], Any], tasks: Sequence[Any], scheduler: Any
                 size = min(int(len(outcomes) / fullness), 4 * len(outcomes))
                 yield from outcomes
         finally:
-            for future in (*running, parcel):
+            for future in (*running, function):
                 future.release()
 
 
@@ -74,7 +74,7 @@ def _connected(scheduler: Any) -> Iterator[Any]:
     try:
         # On its own thread, since a notebook's already has an event loop.
         with ThreadPoolExecutor(1) as thread:
-            thread.submit(asyncio.run, _greet(scheduler)).result()
+            thread.submit(asyncio.run, _handshake(scheduler)).result()
         client = Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
     except Exception as error:  # Whatever else may answer at the address, it is not a scheduler.
         raise InputError(
@@ -85,7 +85,7 @@ def _connected(scheduler: Any) -> Iterator[Any]:
         yield client
 
 
-async def _greet(address: str) -> None:
+async def _handshake(address: str) -> None:
     """A client's own timeout stops at the socket, so it waits for ever on one that says nothing."""
     from distributed import Security
     from distributed.comm import connect
@@ -95,7 +95,7 @@ async def _greet(address: str) -> None:
     await link.close()
 
 
-def _post(client: Any, parcel: Parcel, name: str) -> Any:
+def _broadcast(client: Any, function: PickledFunction, name: str) -> Any:
     """Send the shared work as a task, which the scheduler can run again if its holder dies.
 
     Scattered data would be lost with the worker, and would take the whole run with it.
@@ -103,12 +103,12 @@ def _post(client: Any, parcel: Parcel, name: str) -> Any:
     import dask.config
 
     with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"}):
-        return client.submit(Parcel, parcel.payload, key=f"foldwise-shared-{name}")
+        return client.submit(PickledFunction, function.payload, key=f"foldwise-shared-{name}")
 
 
-def _run_batch(parcel: Parcel, packed: bytes) -> _Batch:
+def _run_batch(function: PickledFunction, packed: bytes) -> _Batch:
     start = time.perf_counter()
-    outcomes = [parcel.run(task) for task in pickle.loads(packed)]
+    outcomes = [function.run(task) for task in pickle.loads(packed)]
     return _Batch(cloudpickle.dumps(outcomes), time.perf_counter() - start)
 
 

@@ -1,4 +1,8 @@
-"""Run tasks in a pool of local processes."""
+"""Run tasks in a pool of local processes.
+
+This drives joblib's pool directly. ``joblib.Parallel`` starts a task whenever one ends, so outcomes
+pile up behind a slow consumer, and its workers outlive the call. The tests rule out both.
+"""
 
 import os
 import signal
@@ -12,19 +16,21 @@ from typing import Any
 from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
 
 from foldwise.errors import InputError
-from foldwise.jobs.parcel import Parcel
-from foldwise.parallel import core_count
+from foldwise.parallel.pickling import PickledFunction
+from foldwise.parallel.threads import core_count
 
 _THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 
-_parcel: Parcel
+_function: PickledFunction
 """In a worker, the work that its pool was started for."""
 
 
 def process_map(work: Callable[[Any], Any], tasks: Sequence[Any], cores: int) -> Iterator[Any]:
     """Yield ``work(task)`` in order. The pool lasts one call, and needs no ``__main__`` guard."""
     limits = dict.fromkeys(_THREAD_LIMITS, str(max(core_count() // cores, 1)))
-    pool = ProcessPoolExecutor(cores, initializer=_receive, initargs=(Parcel.of(work),), env=limits)
+    pool = ProcessPoolExecutor(
+        cores, initializer=_initialise, initargs=(PickledFunction.of(work),), env=limits
+    )
     running: deque[Future[Any]] = deque()
     try:
         for task in tasks:
@@ -50,9 +56,9 @@ def _await_dispatch(futures: Iterable[Future[Any]]) -> None:
         time.sleep(0.001)
 
 
-def _receive(parcel: Parcel) -> None:
-    global _parcel
-    _parcel = parcel
+def _initialise(function: PickledFunction) -> None:
+    global _function
+    _function = function
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent answers Ctrl-C, by ending the pool.
     threading.Thread(target=_die_with, args=(os.getppid(),), daemon=True).start()
 
@@ -65,4 +71,4 @@ def _die_with(parent: int) -> None:
 
 
 def _run(task: Any) -> Any:
-    return _parcel.run(task)
+    return _function.run(task)
