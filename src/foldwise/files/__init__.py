@@ -12,9 +12,8 @@ Reading runs in steps, each in its own module:
 ``writing`` and ``saved`` write files, and ``streaming`` reads large ones through ``stores``.
 """
 
-from foldwise.files.inspection import Inspection, inspect_file
 from foldwise.files.options import CHOICES, Question, ReadOptions
-from foldwise.files.readers import read_prices, read_returns, read_table
+from foldwise.files.readers import Inspection, inspect_file, read_prices, read_returns, read_table
 from foldwise.files.saved import write_trials
 from foldwise.files.sources import limited
 from foldwise.files.streaming import open_trials

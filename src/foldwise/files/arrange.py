@@ -12,12 +12,10 @@ import pyarrow.compute as pc
 from foldwise.arrays import Floats, Ints
 from foldwise.data.calendar import show_date
 from foldwise.files import names
-from foldwise.files.cells import trimmed
-from foldwise.files.columns import Column
-from foldwise.files.options import Question
+from foldwise.files.layout import trimmed
+from foldwise.files.options import Question, listed, on_lines
 from foldwise.files.sources import check_shape
-from foldwise.files.table import Table
-from foldwise.files.wording import listed, on_lines
+from foldwise.files.table import Column, Table
 
 _MOST_KEYS = 24
 

@@ -1,9 +1,10 @@
-"""Read a whole column of dates, so that every row is read in the same way."""
+"""Read dates as they are spelled or numbered, a whole column in one way."""
 
 import datetime
 import re
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 import pandas as pd
@@ -11,10 +12,45 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from foldwise.arrays import Bools, Floats, Ints
-from foldwise.files.numeric_dates import DAY, NO_DATE, numeric_style, read_numeric
-from foldwise.files.options import CHOICES, Question
-from foldwise.files.spellings import FIRST_YEAR, LAST_YEAR, parse_clock, parse_day
-from foldwise.files.wording import quoted
+from foldwise.files.names import words
+from foldwise.files.numbers import parse_numbers
+from foldwise.files.options import CHOICES, Question, quoted
+
+_MONTH_NAMES = (
+    "jan january januar janv janvier ene enero gen",
+    "feb february februar fevr fevrier fev febrero",
+    "mar march marz mrz mars marzo",
+    "apr april avr avril abr abril",
+    "may mai mayo mag mei",
+    "jun june juni juin junio giu",
+    "jul july juli juil juillet julio lug",
+    "aug august aout ago agosto",
+    "sep sept september septembre septiembre set",
+    "oct october okt oktober octobre octubre out ott",
+    "nov november novembre noviembre",
+    "dec december dez dezember decembre dic diciembre",
+)
+MONTHS = {name: month for month, names in enumerate(_MONTH_NAMES, 1) for name in names.split()}
+
+_WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\W+", re.IGNORECASE)
+_THREE_NUMBERS = re.compile(r"(\d{1,4})([-/.])\s?(\d\d?)\2\s?(\d{1,4})\.?")
+_YEAR_FIRST = re.compile(r"(\d{4})(?:[-/ M]|\s?年\s?)(\d\d?)(?:(?: |\s?月\s?)(\d\d?)日?|月)?")
+_PACKED = re.compile(r"(\d{4})(\d\d)(\d\d)")
+_MONTH_YEAR = re.compile(r"(\d\d?)[-/](\d{4})")
+_QUARTER = re.compile(r"(\d{4})[- ]?Q([1-4])")
+_CLOCK = re.compile(
+    r"[T,_-]?\s*(\d\d?):(\d\d)(?::(\d\d)(?:[.,:](\d{1,9}))?)?\s*(?:([ap])\.?m\.?)?\s*"
+    r"(?:(Z|UTC|GMT)?\s*(?:([-+])(\d\d?):?(\d\d)?)?|[A-Z]{2,4}|[A-Z]+/\w+)",
+    re.IGNORECASE | re.ASCII,
+)
+_EPOCH = datetime.date(1970, 1, 1).toordinal()
+FIRST_YEAR, LAST_YEAR = 1700, 2260
+
+DAY = 86_400 * 10**6
+_SPREADSHEET_1970 = 25_569
+NO_DATE = np.iinfo(np.int64).min
+_PLAIN = re.compile(r"-?\d{4,19}(\.\d*)?|\d(\.\d+)?[eE]\+?\d\d?")
+_GROUPED = re.compile(r"(?=.{7})\d{1,3}(?:[,.\s]\d{3})+")
 
 _PACKED_CLOCK = r"^\s*(\d{8})[ T_-]?(\d\d)(\d\d)(\d\d)?\d{0,3}\s*$"
 _OPEN_ORDER = re.compile(r"\s*\"?\d\d?([-/.])\s?\d\d?\1\s?(\d\d|\d{4})\b")
@@ -23,6 +59,162 @@ _ZONES = (
     "America/New_York", "America/Chicago", "America/Denver", "America/Los_Angeles",
     "Europe/London", "Europe/Berlin", "Europe/Athens", "Australia/Sydney", "Pacific/Auckland",
 )  # fmt: skip
+
+
+def split_clock(cell: str) -> tuple[str, str]:
+    """A cell's day and its time of day, which starts two characters before the first colon."""
+    cut = max(cell.find(":") - 2, 0) if ":" in cell else len(cell)
+    return cell[:cut], cell[cut:]
+
+
+@lru_cache(maxsize=4096)
+def is_date(cell: str) -> bool:
+    """Whether a cell spells a date in a way that no plain number does."""
+    if not 5 < len(cell) < 64 or re.fullmatch(r"[-+]?\d*[.,]?\d*([eE][-+]?\d+)?", cell):
+        return False
+    day, clock = split_clock(re.sub(r"^(\d{8})[ T_-]\d{4,9}$", r"\1", cell))
+    known = any(parse_day(day, order) is not None for order in ("day-first", "month-first"))
+    return known and (not clock or parse_clock(clock) is not None)
+
+
+def parse_day(text: str, order: str) -> int | None:
+    """Days since 1970, or ``None``. ``order`` counts only where the spelling leaves it open.
+
+    >>> parse_day("2 Jan 1970", "month-first"), parse_day("01/02/1970", "day-first")
+    (1, 31)
+    """
+    parts = _year_month_day(_WEEKDAY.sub("", text.lstrip(" \t\"'").rstrip(' \t",T_-')), order)
+    if parts is None or len(parts[0]) not in (2, 4):
+        return None
+    try:
+        year, month, day = map(int, parts)
+        if len(parts[0]) == 2:  # The latest such year that is not in the future.
+            latest = datetime.date.today().year + 1
+            year = latest - (latest - year) % 100
+        ordinal = datetime.date(year, month, day).toordinal()
+    except (ValueError, OverflowError):
+        return None
+    return ordinal - _EPOCH if FIRST_YEAR <= year <= LAST_YEAR else None
+
+
+def _year_month_day(text: str, order: str) -> tuple[str, str, str] | None:
+    if found := _THREE_NUMBERS.fullmatch(text):
+        first, _, second, third = found.groups()
+        if len(first) == 4 or (order == "year-first" and len(third) < 4):
+            return first, second, third
+        return (third, first, second) if order == "month-first" else (third, second, first)
+    if found := _YEAR_FIRST.fullmatch(text) or _PACKED.fullmatch(text):
+        return found[1], found[2], found[3] or "1"
+    if found := _MONTH_YEAR.fullmatch(text):
+        return found[2], found[1], "1"
+    if found := _QUARTER.fullmatch(text):
+        return found[1], str(3 * int(found[2]) - 2), "1"
+    return _with_month_name(text)
+
+
+def _with_month_name(text: str) -> tuple[str, str, str] | None:
+    parts = [word for word in words(text) if word not in ("st", "nd", "rd", "th", "de")]
+    numbers = [word for word in parts if word.isdecimal()]
+    months = [MONTHS[word] for word in parts if word in MONTHS]
+    if len(months) != 1 or len(parts) != len(numbers) + 1:
+        return None
+    if len(numbers) == 1 and (len(numbers[0]) == 4 or parts[0] in MONTHS):
+        return numbers[0], str(months[0]), "1"
+    if len(numbers) != 2:
+        return None
+    year, day = numbers if len(numbers[0]) == 4 else numbers[::-1]
+    return year, str(months[0]), day
+
+
+def parse_clock(text: str) -> tuple[int, int | None] | None:
+    """Microseconds since midnight and the UTC offset in minutes, if one is given; or ``None``.
+
+    >>> parse_clock("12:00:01 AM -05:00")
+    (1000000, -300)
+    """
+    found = _CLOCK.fullmatch(text.strip(' \t"'))
+    if found is None:
+        return None
+    hours, minutes, seconds, fraction, half, utc, sign, zone_hours, zone_minutes = found.groups("")
+    hour = int(hours) % 12 + 12 * (half.lower() == "p") if half else int(hours)
+    if hour > 24 or int(minutes) > 59 or int(seconds or 0) > 60 or int(zone_hours or 0) > 14:
+        return None
+    whole = (hour * 60 + int(minutes)) * 60 + int(seconds or 0)
+    offset = int(f"{sign}1") * (int(zone_hours or 0) * 60 + int(zone_minutes or 0))
+    return whole * 10**6 + int(fraction[:6].ljust(6, "0")), offset if utc or sign else None
+
+
+def numeric_style(cells: Sequence[str]) -> str | None:
+    """How a sample of plain numbers would serve as dates, if nearly all of it would."""
+    plain = (re.sub(r"\D", "", cell) if _GROUPED.fullmatch(cell) else cell for cell in cells)
+    found = [float(cell) for cell in plain if _PLAIN.fullmatch(cell)]
+    if not found or len(found) < 0.5 * len(cells):
+        return None
+    counts = {
+        style: np.count_nonzero(read(np.array(found)) != NO_DATE)
+        for style, read in _NUMERIC.items()
+    }
+    best = max(counts, key=counts.__getitem__)
+    return best if counts[best] >= 0.7 * len(found) else None
+
+
+def read_numeric(cells: pa.ChunkedArray, style: str, sample: Sequence[str]) -> Ints:
+    """A column of numbers as dates in one of the styles that ``numeric_style`` names."""
+    grouped_by_points = all("." in cell and _GROUPED.fullmatch(cell) for cell in sample[:3])
+    return _NUMERIC[style](parse_numbers(cells, "comma" if grouped_by_points else "point").values)
+
+
+def _from_packed(width: int, suffix: str) -> Callable[[Floats], Ints]:
+    def read(values: Floats) -> Ints:
+        codes, distinct = pd.factorize(values, use_na_sentinel=False)
+        spelled = [
+            f"{v:.0f}" if v.is_integer() and v < 2100 * 10 ** (width - 4) else ""
+            for v in distinct.tolist()
+        ]
+        days = [parse_day(s + suffix, "") if len(s) == width else None for s in spelled]
+        return np.array([NO_DATE if day is None else day * DAY for day in days], np.int64)[codes]
+
+    return read
+
+
+def _from_packed_times(values: Floats) -> Ints:
+    stamps = np.where(values < 1e12, values * 100, values)
+    days, clock = np.divmod(np.where(np.abs(stamps) < 1e14, stamps, 0), 1e6)
+    hours, minutes, seconds = clock // 10_000, clock // 100 % 100, clock % 100
+    midnights = _NUMERIC["YYYYMMDD"](days)
+    valid = (midnights != NO_DATE) & (hours < 24) & (minutes < 60) & (seconds < 60)
+    micros = (((hours * 60 + minutes) * 60 + seconds) * 1e6).astype(np.int64)
+    return np.where(valid, midnights + micros, NO_DATE)
+
+
+def _from_epochs(values: Floats) -> Ints:
+    """Each row's size gives its unit, since some files change unit part of the way down."""
+    micros, sizes = np.full(len(values), NO_DATE), np.abs(values)
+    if (values < 0).any():  # The history passes through 1970, where size tells nothing.
+        sizes = np.where(np.isnan(values), np.nan, np.nanmax(sizes))
+    for per_second in (1, 1e3, 1e6, 1e9):
+        rows = (sizes >= 1e8 * per_second) & (sizes < 4.2e9 * per_second)
+        # From late 1970 to 1973 only whole minutes count, or 31012024 would be a time too.
+        early = np.flatnonzero((sizes >= 2.3e7 * per_second) & (sizes < 1e8 * per_second))
+        rows[early] = np.rint(values[early] / per_second) % 60 == 0
+        micros[rows] = np.rint(values[rows] * (1e6 / per_second))
+    return micros
+
+
+def _from_serials(values: Floats) -> Ints:
+    rows = (values > 3_000) & (values < 80_000)
+    seconds = np.rint((np.where(rows, values, 0) - _SPREADSHEET_1970) * 86_400)
+    return np.where(rows, seconds.astype(np.int64) * 10**6, NO_DATE)
+
+
+_NUMERIC: dict[str, Callable[[Floats], Ints]] = {
+    "YYYYMMDD": _from_packed(8, ""),
+    "YYYYMM": _from_packed(6, "01"),
+    "years": _from_packed(4, "0101"),
+    "YYYYMMDDhhmm": _from_packed_times,
+    "Unix times": _from_epochs,
+    "spreadsheet day numbers": _from_serials,
+}
 
 
 @dataclass(frozen=True, eq=False)

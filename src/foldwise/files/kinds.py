@@ -12,11 +12,9 @@ from foldwise.arrays import Floats
 from foldwise.data.sizes import ENOUGH_BARS
 from foldwise.files import names
 from foldwise.files.arrange import find_stack, with_parameters, without_keys
-from foldwise.files.bars import close_of, named_bars
-from foldwise.files.columns import Column, find_all
-from foldwise.files.options import Question
-from foldwise.files.table import Table
-from foldwise.files.wording import listed
+from foldwise.files.options import Question, listed
+from foldwise.files.prices import close_of, named_bars
+from foldwise.files.table import Column, Table, find_all
 
 # Where a file has several, the one that needs the fewest assumptions comes first.
 _PREFERENCE = ("fraction", "percent", "log", "equity", "cumulative", "pnl")

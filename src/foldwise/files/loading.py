@@ -10,8 +10,8 @@ import pyarrow.parquet as pq
 from foldwise.data.calendar import remember_periods
 from foldwise.data.frames import NOTES
 from foldwise.files import parquet, sources
-from foldwise.files.cells import Cells
 from foldwise.files.delimited import read_text
+from foldwise.files.layout import Cells
 from foldwise.files.options import Question, ReadOptions
 from foldwise.files.saved import Saved, saved_in
 from foldwise.files.workbooks import read_workbook

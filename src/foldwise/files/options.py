@@ -1,7 +1,7 @@
-"""The options that settle what a file leaves open, and the error that asks for one."""
+"""The options that settle what a file leaves open, and how a question quotes the file."""
 
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ import pandas as pd
 
 from foldwise.arrays import Bools
 from foldwise.errors import InputError, check_choice, check_number
+from foldwise.wording import first_few
 
 CHOICES: Mapping[str, tuple[str, ...]] = {
     "kind": ("prices", "fraction", "percent", "log", "cumulative", "equity", "pnl", "trades"),
@@ -107,3 +108,24 @@ class ReadOptions:
         except (ValueError, AttributeError) as error:
             message = f'{value!r} is not a date. Write it as {option}="2020-01-31".'
             raise Question(message, option) from error
+
+
+def quoted(cell: object) -> str:
+    """A cell in quotes, cut short, with control characters escaped."""
+    text = "" if cell is None else str(cell).strip()
+    return repr(text if len(text) <= 40 else f"{text[:37]}...")
+
+
+def listed(names: Sequence[object], most: int = 6) -> str:
+    """The first few names in quotes.
+
+    >>> listed(["a", "b", "c"], most=2)
+    "'a', 'b' and 1 more"
+    """
+    return first_few(names, most, quoted)
+
+
+def on_lines(lines: Iterable[int], most: int = 3) -> str:
+    """``line 4``, or ``lines 4, 9, 12 and 5 more``."""
+    numbers = sorted(lines)
+    return f"line{'s' * (len(numbers) > 1)} {first_few(numbers, most)}"

@@ -10,9 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from foldwise.errors import InputError
-from foldwise.files.cells import Cells
-from foldwise.files.header import Header
-from foldwise.files.layout import Block, find_block, probes
+from foldwise.files.layout import Block, Cells, Header, find_block, probes
 
 MAGIC = b"PAR1"
 

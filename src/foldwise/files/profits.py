@@ -9,12 +9,9 @@ from foldwise.arrays import Floats
 from foldwise.data.calendar import show_date
 from foldwise.files import names
 from foldwise.files.arrange import Stack
-from foldwise.files.columns import Column
-from foldwise.files.options import Question, ReadOptions
-from foldwise.files.reading import Reading
+from foldwise.files.options import Question, ReadOptions, listed, on_lines, quoted
 from foldwise.files.sources import check_shape
-from foldwise.files.table import Table
-from foldwise.files.wording import listed, on_lines, quoted
+from foldwise.files.table import Column, Reading, Table
 from foldwise.wording import counted
 
 _TRANSFERS = ("balance", "deposit", "withdrawal", "credit", "transfer")

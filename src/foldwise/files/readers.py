@@ -1,16 +1,21 @@
 """The readers that Python, the command line and the browser tool share."""
 
+from dataclasses import field
 from typing import Any
 
 import pandas as pd
 
+from foldwise.data.calendar import implied_periods, remembered_periods
+from foldwise.data.frames import NOTES
+from foldwise.errors import InputError
+from foldwise.files.kinds import header_says
 from foldwise.files.loading import SavedTrials, load
 from foldwise.files.options import Question, ReadOptions
-from foldwise.files.plain import plain_frame
-from foldwise.files.prices import prices_of
-from foldwise.files.returns import returns_of
+from foldwise.files.prices import behaves_as_bars, prices_of
+from foldwise.files.returns import plain_frame, returns_of
 from foldwise.files.sources import FileSource
-from foldwise.files.table import table_of
+from foldwise.files.table import Reading, Table, columns_of, table_of
+from foldwise.results import INTERNAL, Result
 
 
 def read_prices(source: FileSource, **options: Any) -> pd.DataFrame:
@@ -69,3 +74,108 @@ def read_table(source: FileSource, **options: Any) -> pd.DataFrame:
     settings = ReadOptions.of(options)
     loaded = load(source, settings)
     return loaded.frame if isinstance(loaded, SavedTrials) else plain_frame(loaded, settings)
+
+
+class Inspection(Result):
+    """What a file holds, as far as it could be read. Whatever is not known yet is ``None``."""
+
+    holds: str | None = None
+    """``"prices"`` or ``"returns"``, if the file or ``kind=`` says which."""
+    kind: str | None = None
+    """What its numbers were read as: one of the values of ``kind=``."""
+    bars: int | None = None
+    first: pd.Timestamp | None = None
+    last: pd.Timestamp | None = None
+    periods_per_year: float | None = None
+    series: int | None = None
+    """How many assets or configurations it has."""
+    columns: tuple[str, ...] = ()
+    """The names of all its columns."""
+    date_column: str | None = None
+    used: tuple[str, ...] = ()
+    """The names of the columns that were read."""
+    sheets: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    problem: str | None = None
+    """Why there is no frame: a question, or a fault in the file."""
+    option: str | None = None
+    """The option that answers the question, and the values that it can take."""
+    choices: tuple[str, ...] = ()
+    frame: pd.DataFrame | None = field(default=None, metadata=INTERNAL)
+    """What ``read_prices`` or ``read_returns`` gives."""
+
+
+def inspect_file(source: FileSource, **options: Any) -> Inspection:
+    """Read a file as far as it allows, with the options of :func:`read_returns`.
+
+    A question, or a fault in the table, is reported as ``problem`` and not raised. A source that
+    holds no table at all raises ``InputError``.
+
+    >>> import io
+    >>> found = inspect_file(io.BytesIO(b"Date,Net P&L\\n2024-01-02,$120\\n2024-01-03,($40)"))
+    >>> found.holds, found.bars, found.option
+    ('returns', 2, 'capital')
+    """
+    settings = ReadOptions.of(options)
+    known: dict[str, Any] = {}
+    try:
+        _read_into(known, source, settings)
+    except Question as question:
+        known.update(problem=str(question), option=question.option, choices=question.choices)
+    except InputError as error:
+        if not known:
+            raise
+        known.update(problem=str(error))
+    return Inspection(**known)
+
+
+def _read_into(known: dict[str, Any], source: FileSource, options: ReadOptions) -> None:
+    """Record what each step learns, so that it outlasts a later step's error."""
+    loaded = load(source, options)
+    if isinstance(loaded, SavedTrials):
+        names = tuple(map(str, loaded.frame.columns))
+        known.update(holds="returns", columns=names, date_column=loaded.frame.index.name)
+        known.update(_outcome(Reading(loaded.frame, "fraction", names)))
+        return
+    known.update(columns=tuple(c.name for c in columns_of(loaded)), sheets=loaded.sheets)
+    table = table_of(loaded, options)
+    known.update(_span(table.index.unique().sort_values()), notes=table.notes)
+    known.update(date_column=table.date_name)
+    known.update(holds=_holds(table))
+    known.update(_outcome((prices_of if known["holds"] == "prices" else returns_of)(table)))
+
+
+def _holds(table: Table) -> str:
+    if table.options.kind is not None:
+        return "prices" if table.options.kind == "prices" else "returns"
+    said = header_says(table) or ("prices" if behaves_as_bars(table) else None)
+    if said is None:
+        raise Question(
+            "Nothing in the header says whether the file holds prices or returns. Give "
+            'kind="prices", or for returns kind="fraction" or kind="percent".',
+            "kind",
+        )
+    return said
+
+
+def _outcome(reading: Reading) -> dict[str, Any]:
+    frame = reading.frame
+    series = pd.DataFrame(frame["close"]) if reading.kind == "prices" else frame
+    return {
+        **_span(frame.index, remembered_periods(frame)),
+        "kind": reading.kind,
+        "series": series.shape[1],
+        "used": reading.used,
+        "notes": tuple(frame.attrs[NOTES]),
+        "frame": frame,
+    }
+
+
+def _span(index: pd.Index, bars_a_year: float | None = None) -> dict[str, Any]:
+    dated = isinstance(index, pd.DatetimeIndex) and len(index) > 0
+    return {
+        "bars": len(index),
+        "first": index[0] if dated else None,
+        "last": index[-1] if dated else None,
+        "periods_per_year": bars_a_year or implied_periods(index),
+    }

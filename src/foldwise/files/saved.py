@@ -23,8 +23,7 @@ from foldwise.data.tables import as_trials
 from foldwise.data.trials import CHUNK_CELLS, Trials
 from foldwise.errors import InputError, check_choice, check_number
 from foldwise.files import sources
-from foldwise.files.labels import labels_from, level_values
-from foldwise.files.writing import write_csv, write_whole
+from foldwise.files.writing import labels_from, level_values, write_csv, write_whole
 from foldwise.progress import track
 
 _KEY = b"foldwise"

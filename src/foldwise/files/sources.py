@@ -15,8 +15,7 @@ from pathlib import Path
 from typing import IO, Any, TypeAlias
 
 from foldwise.errors import InputError
-from foldwise.files.options import Question
-from foldwise.files.wording import listed, quoted
+from foldwise.files.options import Question, listed, quoted
 
 FileSource: TypeAlias = str | os.PathLike[str] | IO[bytes]
 """A path, ``"-"`` for standard input, or a binary file object."""

@@ -8,12 +8,18 @@ import numpy as np
 import python_calamine
 
 from foldwise.errors import InputError
-from foldwise.files.cells import Cells, text_column, trimmed
-from foldwise.files.header import read_header
-from foldwise.files.layout import HEAD_ROWS, Block, Row, find_block
-from foldwise.files.options import Question
+from foldwise.files.layout import (
+    HEAD_ROWS,
+    Block,
+    Cells,
+    Row,
+    find_block,
+    read_header,
+    text_column,
+    trimmed,
+)
+from foldwise.files.options import Question, listed, quoted
 from foldwise.files.sources import check_shape
-from foldwise.files.wording import listed, quoted
 
 
 def read_workbook(data: bytes, sheet: str | None) -> Cells:
