@@ -135,6 +135,15 @@ def state_variables(function: FunctionType) -> set[str]:
     return names
 
 
+def write_only_variables(function: FunctionType) -> set[str]:
+    """Names that a function adds to and never reads, as it does a log."""
+    tree = _syntax(function.__code__)
+    nodes = list(ast.walk(tree)) if tree else []
+    added = {_changed_by(n) for n in nodes if getattr(n, "attr", None) not in ("pop", "setdefault")}
+    names = [node for node in nodes if isinstance(node, ast.Name)]
+    return {name.id for name in names} - {name.id for name in names if name not in added}
+
+
 def state_attributes(kind: type) -> set[str]:
     """Attributes that objects of a class write as they run: caches, counters and fitted values.
 
@@ -158,7 +167,7 @@ def state_attributes(kind: type) -> set[str]:
 def _methods(kind: type) -> dict[str, FunctionType]:
     """The functions behind the methods and properties that the user wrote for a class."""
     members = {
-        name: _function_of(member)
+        name: function_of(member)
         for base in reversed(kind.__mro__)
         if not is_library(base.__module__)
         for name, member in vars(base).items()
@@ -166,7 +175,8 @@ def _methods(kind: type) -> dict[str, FunctionType]:
     return {name: member for name, member in members.items() if isinstance(member, FunctionType)}
 
 
-def _function_of(member: Any) -> Any:
+def function_of(member: Any) -> Any:
+    """The function inside a property or a wrapper, or else ``member`` itself."""
     if isinstance(member, property):
         return member.fget
     if isinstance(member, functools.cached_property):
@@ -240,7 +250,7 @@ def _parts(value: Any) -> list[Any]:
     if isinstance(value, MethodType):
         return [value.__func__, value.__self__]
     if isinstance(value, property | functools.cached_property | classmethod):
-        return [_function_of(value)]
+        return [function_of(value)]
     if isinstance(value, ModuleType):
         return []  # What a function takes from the user's modules is among its references.
     if isinstance(value, FunctionType | type):

@@ -227,5 +227,5 @@ def test_the_ledger_has_the_grid_before_the_strategy_runs(tmp_path):
 def test_a_recipe_can_be_called_on_cut_prices(expected):
     recipe, params = expected.recipe, {"fast": 2, "slow": 20}
     whole = recipe.call(params)
-    for cut in (recipe.prices.head(50), CLOSES[:50], Prices.of(CLOSES[:50])):
+    for cut in (recipe.prices.between(0, 50), CLOSES[:50], Prices.of(CLOSES[:50])):
         assert_array_equal(recipe.call(params, cut), whole[:, :50])

@@ -95,7 +95,7 @@ def test_a_position_before_the_indicator_is_ready_gets_a_warning():
 def test_answers_read_from_a_global_table_are_a_leak():
     answers = np.sign(CLOSE.diff().shift(-1))
     result = fw.audit(CLOSE, lambda p: answers.loc[p.index])
-    assert (result.leaks, kinds(result)) == (True, ["hindsight"])
+    assert (result.leaks, kinds(result)) == (True, ["hindsight", "unresponsive"])
 
 
 def test_a_strategy_that_cannot_be_tested_is_not_passed_in_silence():

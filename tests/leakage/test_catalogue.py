@@ -24,5 +24,8 @@ def test_no_leak_is_missed(entry):
 def test_no_honest_strategy_is_accused(entry):
     result = audit(entry)
     assert not result.leaks
-    assert not {"look-ahead", "random", "hindsight"} & {found.kind for found in result.findings}
+    # Nothing shows whether a table of the strategy's own is honest, so it stays in doubt.
+    doubts = [finding.kind for finding in result.doubts]
+    own_table = entry.name.startswith("outside_series")
+    assert doubts in ([["own-data"], ["unresponsive"]] if own_table else [[]])
     assert not any("raised an error" in note for note in result.notes)

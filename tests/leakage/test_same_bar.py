@@ -22,10 +22,10 @@ def test_a_missing_shift_is_a_leak_and_the_shift_repairs_it(side):
     def earned(prices, lag):
         return net(side(prices.close).shift(lag), prices.close)
 
-    found = fw.audit(BARS, earned, {"lag": [0, 1, 2]}, output="returns")
-    assert found.leaks
-    assert found.findings[0].affected == ({"lag": 0},)
-    assert "shift" in found.findings[0].cause
+    result = fw.audit(BARS, earned, {"lag": [0, 1, 2]}, output="returns")
+    assert result.leaks
+    assert result.findings[0].affected == ({"lag": 0},)
+    assert "shift" in result.findings[0].cause
 
 
 def test_a_missing_shift_fails_the_verdict_in_a_large_grid():
@@ -62,4 +62,25 @@ def enters_on_a_stop_order(p):
     "honest", [filled_at_the_open, follows_the_gap, stopped_within_the_bar, enters_on_a_stop_order]
 )
 def test_orders_filled_inside_the_bar_are_no_leak(honest):
-    assert not fw.audit(BARS, honest, output="returns").leaks
+    assert not fw.audit(BARS, honest, output="returns").findings
+
+
+def test_a_stop_that_is_judged_by_the_close_is_a_doubt():
+    result = fw.audit(BARS.close, lambda p: p.pct_change().clip(lower=-0.01), output="returns")
+    assert (result.leaks, [finding.kind for finding in result.doubts]) == (False, ["fills"])
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_any_blend_of_sizes_is_caught_without_its_shift_and_cleared_with_it(seed):
+    rng = np.random.default_rng(seed)
+    closes = markets.basket(700, seed).iloc[:, : rng.integers(1, 7)]
+    window, leverage, cost = rng.integers(3, 60), rng.uniform(0.5, 3), rng.uniform(0, 0.003)
+
+    def earned(p, lag):
+        moves = p.pct_change()
+        score = moves.rolling(window).mean() / moves.rolling(40).std() * np.sqrt(window)
+        weights = leverage * np.tanh(score).fillna(0) / p.shape[1]
+        return (weights.shift(lag) * moves - cost * weights.diff().abs()).sum(axis=1)
+
+    (finding,) = fw.audit(closes, earned, {"lag": [0, 1]}, output="returns").findings
+    assert (finding.severity, finding.affected) == ("leak", ({"lag": 0},))

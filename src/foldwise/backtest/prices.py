@@ -65,15 +65,14 @@ class Prices:
             return output.reset_index(drop=True)
         return output
 
-    def head(self, n_bars: int) -> "Prices":
-        """The first ``n_bars`` bars."""
-        market = self.market
+    def between(self, start: int, stop: int) -> "Prices":
+        """The bars from ``start`` up to ``stop``."""
+        market, bars = self.market, slice(start, stop)
         tables = {name: getattr(market, name) for name in ("close", "open", "members")}
-        cut = {
-            name: table[:, :n_bars].copy() for name, table in tables.items() if table is not None
-        }
-        given = _take(self.given, np.arange(min(n_bars, market.n_bars)))
-        return Prices(given, replace(market, index=market.index[:n_bars], **cut))
+        cut = {name: table[:, bars].copy() for name, table in tables.items() if table is not None}
+        dated = isinstance(market.index, pd.DatetimeIndex)
+        given = _take(self.given, np.arange(market.n_bars)[bars], renumber=dated)
+        return Prices(given, replace(market, index=market.index[bars], **cut))
 
 
 def _copy(table: Any) -> Any:

@@ -17,11 +17,20 @@ from numpy.typing import NDArray
 
 from foldwise.arrays import Floats, Seed, generator
 from foldwise.callbacks.inputs import Callback, Features, Inputs
+from foldwise.data.frames import as_dates
 from foldwise.engine.bars import Bars
 from foldwise.errors import InputError
 from foldwise.leakage.auditing import Inspection, default_runs, shares
 from foldwise.leakage.findings import Finding
-from foldwise.leakage.futures import Change, Futures, OtherColumns, numeric_places, with_values
+from foldwise.leakage.futures import (
+    Change,
+    Futures,
+    OtherColumns,
+    Redating,
+    numeric_places,
+    spelled_as,
+    with_values,
+)
 from foldwise.leakage.search import Probe
 from foldwise.progress import track
 
@@ -191,7 +200,12 @@ def _standard(values: Floats) -> Floats:
 
 
 def check_signal(
-    signal: Callback, inputs: Inputs, fits: Sequence[Any], labels: Sequence[Label], rng: Seed
+    fitter: Callback,
+    signal: Callback,
+    inputs: Inputs,
+    fits: Sequence[Any],
+    labels: Sequence[Label],
+    rng: Seed,
 ) -> tuple[list[Finding], list[str]]:
     """Raise if ``signal`` looks ahead with a sample of ``fits``. Else give warnings and notes."""
     # Fitted models print alike whatever they learnt, so only plain values are compared.
@@ -201,7 +215,7 @@ def check_signal(
     tried = [distinct[len(distinct) * place // len(budgets)] for place in range(len(budgets))]
     certain = [label for label in labels if label.certain]
     evidence = _Evidence(inputs, certain, generator(rng))
-    inspection = Inspection(signal.function)
+    inspection = Inspection(signal.function, {"fit": fitter.function})
     for fit, runs in track(zip(tried, budgets, strict=True), "Check signal", len(tried)):
         inspection.examine(Probe(evidence, partial(_decide, signal, fit)), plain_params(fit), runs)
         for finding in inspection.findings:
@@ -267,9 +281,21 @@ class _Evidence:
         returns = pd.DataFrame(values, self.index, inputs.returns.columns)
         return replace(inputs, returns=returns, features=features)
 
-    def relabelled(self, index: pd.Index) -> Inputs:
-        head = self._inputs.take(Bars.between(0, len(index)))
-        features = head.features
-        if features is not None and features.table.index.equals(head.returns.index):
+    def excerpt(self, data: Inputs, start: int, stop: int) -> Inputs:
+        return data.take(Bars.between(start, stop))
+
+    def redated(self, data: Inputs, move: Redating) -> Inputs:
+        dates, features = data.returns.index, data.features
+        if not isinstance(dates, pd.DatetimeIndex):
+            return data
+        if features is not None:
+            index = features.table.index
+            levels = [_moved(index.get_level_values(n), move) for n in range(index.nlevels)]
+            index = pd.MultiIndex.from_arrays(levels) if index.nlevels > 1 else levels[0]
             features = replace(features, table=features.table.set_axis(index))
-        return replace(head, returns=head.returns.set_axis(index), features=features)
+        return replace(data, returns=data.returns.set_axis(move(dates)), features=features)
+
+
+def _moved(labels: pd.Index, move: Redating) -> pd.Index:
+    dates = as_dates(labels)
+    return labels if dates is None else spelled_as(labels, move(dates))

@@ -235,7 +235,9 @@ def walk_forward(
     findings = None
     if check:
         seen = inputs.take(Bars.between(0, int(job.stops().max())))
-        findings, said = check_signal(trader, seen, [fold.fit for fold in traded], labels, rng)
+        findings, said = check_signal(
+            fitter, trader, seen, [fold.fit for fold in traded], labels, rng
+        )
         notes += said
     else:
         notes.append("signal was not checked for look-ahead.")

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from foldwise.arrays import DEFAULT_SEED, Floats, Seed, generator
 from foldwise.backtest import Market, Prices, Recipe
@@ -15,10 +16,10 @@ from foldwise.data.grid import Grid
 from foldwise.data.trials import Trials
 from foldwise.errors import InputError, check_count
 from foldwise.leakage.causes import explain
-from foldwise.leakage.cutoff import cut_off
 from foldwise.leakage.findings import Audit, Finding
 from foldwise.leakage.futures import PriceEvidence
-from foldwise.leakage.same_bar import earns_its_own_bar
+from foldwise.leakage.own_data import Held, cut_off, data_held, follows_the_calendar, uses_own_data
+from foldwise.leakage.same_bar import SameBar, earns_its_own_bar
 from foldwise.leakage.search import (
     COMB_RUNS,
     FEWEST_RUNS,
@@ -46,6 +47,8 @@ _FAIR_SHARE = 22
 _CANDIDATES = 2_000
 
 _THOROUGH_RUNS = 18
+# Bars on which a function of returns is tried for a missing shift, by configuration.
+_BARS_IN_FIRST, _BARS_ELSEWHERE = 8, 3
 _SHORTEST_WARM_UP = 5
 # Correlations between the side held and the direction of the next bar.
 _UNCANNY, _PERFECT = 0.3, 0.9
@@ -102,7 +105,7 @@ def _audit(recipe: Recipe, runs: int | None, seed: Seed, pick: int | None = None
     if pick is not None:
         columns = list(dict.fromkeys([int(pick), *columns]))[: len(budgets)]
     evidence = PriceEvidence(recipe.prices, rng)
-    inspection = Inspection(recipe.strategy, holds_positions=recipe.output == "positions")
+    inspection = Inspection(recipe.strategy, {}, holds_positions=recipe.output == "positions")
     for column, budget in track(zip(columns, budgets, strict=True), "Audit", len(columns)):
         params = recipe.configurations[column]
         inspection.examine(Probe(evidence, partial(_decide, recipe, params)), params, budget)
@@ -153,8 +156,8 @@ def _notes(recipe: Recipe, budgets: list[int], inspection: "Inspection") -> Iter
         yield f"The strategy raised an error in {counted(inspection.failures, 'run')} of the audit."
     if recipe.output == "returns":
         yield (
-            "The strategy gives its own returns, so the audit cannot see its fills. It catches "
-            "a position that earns the bar that decided it only on one asset, held in one size."
+            "The strategy gives its own returns, so the audit cannot see its fills. It checked "
+            "that no position earns the bar that decided it."
         )
 
 
@@ -199,11 +202,15 @@ def covering_sample(grid: Grid, count: int, rng: np.random.Generator) -> list[in
 class Inspection:
     """Gathers one finding of each kind over the configurations of a strategy.
 
-    ``function`` is the user's code, which is read only to point at a likely cause.
+    ``function`` is the user's code. It is read for a leak's likely cause, and, with the named
+    ``others`` that the positions rest on, for data of its own.
     """
 
-    def __init__(self, function: Any, *, holds_positions: bool = True) -> None:
-        self._function, self._holds_positions = function, holds_positions
+    def __init__(
+        self, function: Any, others: Mapping[str, Any], *, holds_positions: bool = True
+    ) -> None:
+        self._function, self._others = function, others
+        self._holds_positions = holds_positions
         self._by_kind: dict[str, Finding] = {}
         self.runs = self.failures = 0
         self._examined = self._responsive = 0
@@ -217,6 +224,8 @@ class Inspection:
             probe.responds = True
         for finding in findings:
             first = self._by_kind.get(finding.kind, replace(finding, params=params))
+            if finding.severity == "leak" and first.severity != "leak":
+                first = replace(finding, params=params, affected=first.affected)
             self._by_kind[finding.kind] = replace(first, affected=(*first.affected, params))
         self.runs += probe.runs
         self.failures += probe.failures
@@ -227,15 +236,14 @@ class Inspection:
     def findings(self) -> list[Finding]:
         """Leaks first, and then warnings."""
         findings = sorted(self._by_kind.values(), key=lambda finding: finding.severity)
-        if 2 * self.failures >= self.runs - self._examined:
-            findings.append(_FAILS)
-        elif not self._responsive and not findings:
-            findings.append(_UNRESPONSIVE)
-        return findings
+        return findings if findings or self._responsive else [_CALENDAR]
 
     def _findings(self, probe: Probe, params: Mapping[str, Any], runs: int) -> Iterator[Finding]:
         thorough, distant = runs >= _THOROUGH_RUNS, None
-        leak = find_leak(probe, params, runs - 2 * thorough)
+        leak = find_leak(probe, params, runs - 3 * thorough)
+        if leak is None and not probe.responds:  # A rule may have traded only before every cut.
+            probe.effect(probe.evidence.futures.after(0))
+        mostly_fails = 2 * probe.failures > probe.runs - 1
         if leak is None and thorough:
             leak, distant = cut_off(probe)
         if leak is not None:
@@ -247,8 +255,20 @@ class Inspection:
             yield from _hindsight(probe)
             if thorough:
                 yield from _warm_up(probe)
-        elif (thorough or not self._examined) and (bar := earns_its_own_bar(probe)) is not None:
-            yield _same_bar(probe.evidence.index[bar])
+        elif (thorough or not self._examined) and isinstance(probe.evidence, PriceEvidence):
+            n_bars = _BARS_ELSEWHERE if self._examined else _BARS_IN_FIRST
+            if shown := earns_its_own_bar(probe, probe.evidence, n_bars):
+                yield _same_bar(shown, probe.evidence.index)
+        if mostly_fails:
+            yield _FAILS
+        elif not probe.responds:
+            yield from () if follows_the_calendar(probe, self._held(params)) else [_UNRESPONSIVE]
+        elif thorough or not self._examined:
+            names = uses_own_data(probe, self._held(params))
+            yield from () if names is None else [_own_data(names)]
+
+    def _held(self, params: Mapping[str, Any]) -> list[Held]:
+        return data_held({"the strategy": self._function, **self._others, **params})
 
     def _look_ahead(self, probe: Probe, leak: Leak) -> Finding:
         message, cause = explain(probe, leak, self._function)
@@ -298,14 +318,36 @@ def _hindsight(probe: Probe) -> Iterator[Finding]:
         )
 
 
-def _same_bar(date: Any) -> Finding:
+def _same_bar(shown: SameBar, index: pd.Index) -> Finding:
+    if shown.capped:
+        return Finding(
+            kind="fills",
+            severity="warning",
+            message="A bar's return is capped according to that bar's own close.",
+            cause="A stop or a target that is judged by the close misses the bars that touched it "
+            "and came back. Judge it by the low and the high, or return the positions.",
+            first_date=index[shown.bar],
+        )
     return Finding(
         kind="look-ahead",
         severity="leak",
-        message="The side that earns a bar changes with that bar's own close.",
-        cause="A shift is probably missing: the returns are position.shift() * close.pct_change(). "
-        "Better, return the positions, and let the sweep fill them.",
-        first_date=date,
+        message="The position that earns a bar changes with that bar's own prices.",
+        cause="A shift is probably missing, on the side or on the size: the returns are "
+        "position.shift() * close.pct_change(). Better, return the positions, and let the sweep "
+        "fill them.",
+        first_date=index[shown.bar],
+    )
+
+
+def _own_data(names: list[str]) -> Finding:
+    named = f", through {', '.join(list(dict.fromkeys(names))[:3])}" if names else ""
+    return Finding(
+        kind="own-data",
+        severity="warning",
+        message=f"The strategy uses data of its own{named}. The audit cannot change them, so it "
+        "cannot tell whether they hold the future.",
+        cause="Pass the raw data as columns of the prices, or as features, and work out or fit "
+        "everything else inside the function, with no cache.",
     )
 
 
@@ -326,8 +368,8 @@ def _length(date: Any) -> Finding:
         severity="warning",
         message="Early positions move when the history is cut short, though not when later prices "
         "change.",
-        cause="They depend on the number of bars, as after a split at a share of the sample, or on "
-        "a whole-sample statistic of data that the strategy holds itself, which would be a leak.",
+        cause="They depend on the number of bars, as after a split at a share of the sample, so "
+        "they will change as bars are added.",
         first_date=date,
     )
 
@@ -342,6 +384,12 @@ _UNRESPONSIVE = Finding(
     kind="unresponsive",
     severity="warning",
     message="No change to the data moved any position, so there was no look-ahead to see in them.",
-    cause="That is right for a constant or calendar rule. If the strategy reads a table of its own "
-    "or caches its answer, make it work from its arguments.",
+    cause="Nor do they follow from the calendar alone. If the strategy reads a table, a cache or a "
+    "file of its own, make it work from its arguments. Pass dates of events as a column.",
+)
+_CALENDAR = Finding(
+    kind="calendar",
+    severity="warning",
+    message="The positions ignore the prices, and were shown to follow from the calendar alone.",
+    cause="That is no leak. But count every other day, month or hour that you tried as a trial.",
 )

@@ -17,12 +17,15 @@ Kind: TypeAlias = Literal[
     "random",
     "unchecked",
     "unresponsive",
+    "own-data",
+    "fills",
+    "calendar",
     "length",
     "warm-up",
     "survivorship",
 ]
-# Warnings about something other than look-ahead. Every other warning leaves a leak open.
-_BESIDE_LOOK_AHEAD = ("warm-up", "survivorship")
+# Warnings whose cause is known, and is not look-ahead. Every other one leaves a leak open.
+_EXPLAINED = ("calendar", "length", "warm-up", "survivorship")
 
 
 class Finding(Result):
@@ -45,7 +48,7 @@ class Finding(Result):
     @property
     def is_doubt(self) -> bool:
         """Whether this is a warning that leaves a leak neither shown nor ruled out."""
-        return self.severity == "warning" and self.kind not in _BESIDE_LOOK_AHEAD
+        return self.severity == "warning" and self.kind not in _EXPLAINED
 
     def __str__(self) -> str:
         where = [f"{name}={value}" for name, value in self.params.items()]

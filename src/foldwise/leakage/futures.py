@@ -4,10 +4,12 @@ A :class:`Change` says how log prices move. Prices are rebuilt from it in the fo
 passed them, and other columns, such as volumes and features, are redrawn.
 """
 
+import datetime
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -15,6 +17,8 @@ import pandas as pd
 from foldwise.arrays import Bools, Floats, Ints
 from foldwise.backtest import Prices
 from foldwise.data.frames import as_frame
+
+Redating: TypeAlias = Callable[[pd.DatetimeIndex], pd.DatetimeIndex]
 
 # In deviations of one bar. A future opens with a run of moves that no threshold can ignore.
 _OPENING = np.array([12.0, 6.0, 6.0, 6.0, 6.0])[:, None]
@@ -175,6 +179,8 @@ class PriceEvidence:
         fields, self._assets = _fields_and_assets(numbers.columns, market.assets)
         self._quotes = np.flatnonzero(np.isin(fields, (*_CLOSES, *_ADJUSTED, *_WITHIN_BAR)))
         self._within = {name: np.flatnonzero(fields == name) for name in _WITHIN_BAR}
+        self.has_range = any(map(len, self._within.values()))
+        """Whether a bar has an open, a high or a low, besides its close."""
         self._others = np.setdiff1d(np.arange(len(fields)), self._quotes)
         bars, delays = np.arange(market.n_bars), np.zeros(len(self._others), dtype=np.int64)
         self._redrawn = OtherColumns(self._values[:, self._others], bars, delays, rng)
@@ -200,11 +206,32 @@ class PriceEvidence:
         values[rows] = changed
         return self._holding(values)
 
-    def relabelled(self, index: pd.Index) -> Prices:
-        head = self.real().head(len(index))
-        if not isinstance(getattr(head.given, "index", None), pd.DatetimeIndex):
-            return head
-        return Prices(head.given.set_axis(index), replace(head.market, index=index))
+    def with_moves(self, bar: int, moves: Floats, span: float | None) -> Prices:
+        """Other simple returns on ``bar`` and the next, a row for each. All else is as it was.
+
+        The first opens at the last close and ranges ``span`` either way, or else gaps to its close.
+        """
+        values, quotes, carried = self._values.copy(), self._quotes, self._carried
+        closes = carried[bar - 1] * (1 + moves[:, self._assets[quotes]]).cumprod(axis=0)
+        values[bar + 2 :, quotes] *= closes[1] / carried[bar + 1]
+        if span is not None:
+            for name, reach in zip(_WITHIN_BAR, (0.0, span, -span), strict=True):
+                columns = np.isin(quotes, self._within[name])
+                closes[0, columns] = carried[bar - 1, columns] * (1 + reach)
+        blank = np.isnan(values[bar : bar + 2, quotes])
+        values[bar : bar + 2, quotes] = np.where(blank, np.nan, closes)
+        return self._holding(values)
+
+    def excerpt(self, data: Prices, start: int, stop: int) -> Prices:
+        return data.between(start, stop)
+
+    def redated(self, data: Prices, move: Redating) -> Prices:
+        dates = data.market.index
+        if not isinstance(dates, pd.DatetimeIndex):
+            return data
+        moved = move(dates)
+        given = _with_dates(data.given, dates.name, moved)
+        return data if given is None else Prices(given, replace(data.market, index=moved))
 
     def _holding(self, values: Floats) -> Prices:
         """Only the market's dates and assets are read, to check the positions against."""
@@ -241,6 +268,38 @@ def _closes_carried(values: Floats, fields: Any, assets: Ints, quotes: Ints) -> 
     closes |= {assets[at]: at for at in quotes[::-1] if fields[at] in _CLOSES}
     sources = [closes.get(assets[at], at) if fields[at] in _WITHIN_BAR else at for at in quotes]
     return pd.DataFrame(values[:, sources]).ffill().bfill().to_numpy()
+
+
+def _with_dates(given: Any, column: Any, dates: pd.DatetimeIndex) -> Any:
+    """``given`` with other dates, in its index or in ``column``. ``None`` if they cannot go in."""
+    if isinstance(given, pd.DataFrame | pd.Series):
+        if given.index.dtype.kind not in "iu":
+            return given.set_axis(spelled_as(given.index, dates))
+        given = given.copy(deep=False)
+        given[column] = spelled_as(pd.Index(given[column]), dates)
+        return given
+    import narwhals
+    import pyarrow
+
+    table = narwhals.from_native(given, pass_through=True)
+    if not isinstance(table, narwhals.DataFrame | narwhals.LazyFrame):
+        return None
+    eager = table.collect() if isinstance(table, narwhals.LazyFrame) else table
+    arrow = pyarrow.table({column: spelled_as(pd.Index(eager[column].to_pandas()), dates)})
+    labels = narwhals.from_arrow(arrow, backend=eager.implementation)[column]
+    changed = eager.with_columns(labels.cast(eager.schema[column]))
+    return (changed if eager is table else changed.lazy()).to_native()
+
+
+def spelled_as(labels: pd.Index, dates: pd.DatetimeIndex) -> pd.Index:
+    """``dates`` as periods, text or days, if that is what ``labels`` are."""
+    if isinstance(labels, pd.PeriodIndex):
+        dates = dates.to_period(labels.freq)
+    elif isinstance(labels[0], str):
+        dates = dates.astype(str)
+    elif type(labels[0]) is datetime.date:
+        dates = pd.Index(dates.date)
+    return dates.rename(labels.name)
 
 
 def _in_form_of(given: Any, table: pd.DataFrame) -> Any:

@@ -1,54 +1,170 @@
 """Catch a function of returns whose position earns the very bar that decided it.
 
-Its returns use nothing from later bars, so no other future exposes it. But an honest position is
-the same whichever way the bar then goes, and this one is not.
+Its returns use nothing from later bars, so no other future exposes it. But a position that was
+taken before a bar earns a straight line in that bar's move, whatever its size and however many
+assets it holds. So one bar is given other moves, and the return on it is read off as a payoff.
+
+Three honest things bend the line. Costs and logarithms bend it by a bounded amount. Orders inside
+the bar put kinks in it, so the close is first moved alone, inside a high and a low that stay put.
 """
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
-from foldwise.arrays import Bools, Floats, Ints
+from foldwise.arrays import Floats
+from foldwise.leakage.futures import PriceEvidence
 from foldwise.leakage.search import Probe
 
-_BARS_TRIED, _BARS_NEEDED = 4, 2
-# Of a full position. A stop or an order filled inside the bar earns a fraction, and is no proof.
-_TOLERANCE = 0.02
+_BARS_NEEDED = 2
+_LARGE_MOVE, _NEXT_MOVE, _RANGE = 0.2, 0.05, 0.25
+# Per unit held: a reversal at 60 basis points a side.
+_MOST_COST = 0.012
+# A return that stops nearer to zero than this, per unit held, is a cost and not a stop.
+_TIGHTEST_STOP = 0.004
 
 
-def earns_its_own_bar(probe: Probe) -> int | None:
-    """The first bar shown to be earned by a position that its own close chose, if there is one.
+@dataclass(frozen=True)
+class SameBar:
+    """The first bar whose return is not that of a position held through it."""
 
-    Only returns of one asset, held long, flat or short in one size, give their positions away.
+    bar: int
+    capped: bool
+    """Whether it may be only a stop or a target that is judged by the close."""
+
+
+def earns_its_own_bar(probe: Probe, evidence: PriceEvidence, n_bars: int) -> SameBar | None:
+    """Try ``n_bars`` bars, in 7 runs each, or 14 to 22 where there are highs and lows."""
+    leaking: list[int] = []
+    capped: list[int] = []
+    trials = list(_trials(probe, n_bars))
+    for bar, directions in trials:
+        payoff = _Payoff.on(probe, evidence, bar, directions, span=_RANGE)
+        if payoff.bends() and not (evidence.has_range and payoff.is_a_step()):
+            (capped if payoff.is_capped() else leaking).append(bar)
+        elif evidence.has_range:
+            # A side may follow the high or the low, so now the whole bar gaps to its close.
+            payoff = _Payoff.on(probe, evidence, bar, directions, span=None)
+            leaking += [bar] if payoff.bends() and payoff.changes_side() else []
+        if leaking == [bar]:  # A slow rule is as close to its threshold on the bars beside it.
+            beside = {max(bar - 1, 1), min(bar + 1, probe.n_bars - 2)} - {b for b, _ in trials}
+            trials += [(other, directions) for other in sorted(beside)]
+        if len(leaking) == _BARS_NEEDED:
+            return SameBar(min(leaking), capped=False)
+    odd = leaking + capped
+    return SameBar(min(odd), capped=True) if len(odd) >= _BARS_NEEDED else None
+
+
+def _trials(probe: Probe, count: int) -> Iterator[tuple[int, Floats]]:
+    """Telling bars, and which way each asset is to go on them.
+
+    A slow rule is close to its threshold where its position changes most, and one that seldom
+    trades is in the market where its return is largest. All assets go together, or half of them go
+    against the rest, or half stand still.
     """
-    moves = probe.evidence.futures.moves
-    if moves.shape[1] > 1:
-        return None
-    bars = np.flatnonzero(moves[:, 0])
-    held = probe.positions[bars, 0] / np.expm1(moves[bars, 0])
-    if not held.any():
-        return None
-    size = float(np.median(np.abs(held[held != 0])))
-    if np.mean(_is_whole(held[held != 0] / size)) < 0.5:
-        return None
-    shown = [bar for bar in _trades(held / size, bars) if _follows_the_move(probe, bar, size)]
-    return shown[0] if len(shown) >= _BARS_NEEDED else None
+    returns, moves = probe.positions[:, 0], np.expm1(probe.evidence.futures.moves)
+    n_assets, sizes, changes = moves.shape[1], np.abs(returns), np.zeros(len(returns))
+    moving = np.flatnonzero(np.abs(moves[:, 0]) > moves[:, 0].std() / 3)
+    changes[moving[1:]] = np.abs(np.diff(returns[moving] / moves[moving, 0]))
+    for number in range(count):
+        scores = changes if n_assets == 1 and number % 2 == 0 else sizes
+        bar, directions = 1 + int(scores[1:-1].argmax()), np.ones(n_assets)
+        if not scores[bar]:
+            continue
+        directions[np.argsort(moves[bar])[: n_assets // 2]] = (1, -1, 0)[number % 3]
+        sizes[bar] = changes[bar] = 0.0
+        yield bar, directions
 
 
-def _trades(held: Floats, bars: Ints) -> list[int]:
-    """Some of the bars on which the side changes, spread over the history."""
-    changes = bars[1:][np.diff(np.clip(held, -1, 1).round()) != 0]
-    parts = np.array_split(changes, _BARS_TRIED)
-    return [int(part[len(part) // 2]) for part in parts if len(part)]
+@dataclass(frozen=True)
+class _Payoff:
+    """The return on one bar, as a function of the move that the assets make on it."""
 
+    earned: Callable[[float], tuple[float, float]]
+    """The return on the bar, and the size of the position that is then held on the next."""
+    moves: Floats
+    """Three sizes of move, the largest last."""
+    size: float
+    """The usual sum of the positions' sizes."""
+    deviation: float
+    together: bool
+    """Whether no asset goes against the others, so that the slope is a net position."""
 
-def _follows_the_move(probe: Probe, bar: int, size: float) -> bool:
-    """Whether a large rise on ``bar`` is earned in full by one side, and a fall by another."""
-    futures, sides = probe.evidence.futures, np.empty(2)
-    for way, against in enumerate((True, False)):
-        change = futures.after(bar - 1, against=against)
-        move = np.expm1(futures.moves[bar, 0] + change.offset[bar, 0])
-        sides[way] = probe.answer(probe.evidence.under(change))[bar, 0] / move / size
-    return bool(_is_whole(sides).all() and np.ptp(sides) > 0.5)
+    @classmethod
+    def on(
+        cls, probe: Probe, evidence: PriceEvidence, bar: int, directions: Floats, span: float | None
+    ) -> "_Payoff":
+        @cache
+        def earned(move: float) -> tuple[float, float]:
+            moves = np.outer([move, _NEXT_MOVE], directions)
+            returns = probe.attempt(lambda: evidence.with_moves(bar, moves, span))
+            if returns is None:
+                return np.nan, np.nan  # No comparison with these holds, so nothing is shown.
+            return returns[bar, 0], abs(returns[bar + 1, 0]) / _NEXT_MOVE
 
+        market = np.abs(np.expm1(evidence.futures.moves)).mean(axis=1)
+        telling = (market >= np.median(market)) & (market > 0) & (probe.positions[:, 0] != 0)
+        held = np.abs(probe.positions[telling, 0]) / market[telling]
+        size = float(np.quantile(held, 0.75)) if len(held) else 1.0
+        # Longs and shorts cancel in a portfolio's return, but not in its costs.
+        size = max(size, 1.0) if len(directions) > 1 else size
+        small = np.clip(market[bar], 0.01, 0.07) if len(directions) == 1 else _LARGE_MOVE / 4
+        moves = np.array([small, _LARGE_MOVE / 2, _LARGE_MOVE])
+        deviation = float(evidence.futures.moves.std(axis=0).mean())
+        return cls(earned, moves, size, deviation, together=bool((directions >= 0).all()))
 
-def _is_whole(sides: Floats) -> Bools:
-    return np.asarray(np.abs(sides - np.clip(sides, -1, 1).round()) < _TOLERANCE)
+    def gains(self, moves: Floats) -> Floats:
+        """The returns under ``moves``, less that of a bar that does not move."""
+        return np.array([self.earned(move)[0] for move in moves]) - self.earned(0.0)[0]
+
+    def bends(self) -> bool:
+        """Whether it is further from a straight line than costs and logarithms can take it."""
+        moves = self.moves
+        up, down = self.gains(moves), self.gains(-moves)
+        size = max(self.size, min(abs(up[-1]), abs(down[-1])) / _LARGE_MOVE)
+        # The position that the bar's close decides may be charged for on the bar itself.
+        cost = _MOST_COST * max(size, *(self.earned(move)[1] for move in (*moves, *-moves)))
+        even, odd = (up + down) / 2, (up - down) / 2
+        # A position w curves by -w/2 or -w**2/2 in log returns, by w(w - 1)/2 when they are
+        # compounded again, and by -w when it is measured against the new price.
+        net = odd[-1] / _LARGE_MOVE
+        held = np.array([net] if self.together else [size, -size])
+        curvatures = np.array([0 * held, -held, -(held**2) / 2, held * (held - 1) / 2])
+        curvatures = 1.3 * curvatures.clip(-2 * np.abs(held), 2 * np.abs(held))
+        cubic = np.abs(curvatures).max() * np.clip(abs(net), 1, 3) * moves
+        cubic *= (_LARGE_MOVE**2 - moves**2) / 2
+        return bool(
+            (even > curvatures.max() * moves**2 + cost).any()
+            or (even < curvatures.min() * moves**2 - cost).any()
+            or (np.abs(odd - net * moves) > cubic + cost * (1 + moves / _LARGE_MOVE) / 2).any()
+        )
+
+    def is_a_step(self) -> bool:
+        """Whether it takes two values, as when the close says which of two orders came first."""
+        gains = self.gains(np.array([*self.moves[1:], *-self.moves[1:]]))
+        return bool(np.abs(gains[::2] - gains[1::2]).max() < _MOST_COST * self.size / 4)
+
+    def is_capped(self) -> bool:
+        """Whether it is one position, with a floor under its loss or a ceiling on its gain."""
+        gains = self.gains(np.array([*-self.moves[::-1], 0.0, *self.moves]))
+        steps, tolerance = np.diff(gains), _TIGHTEST_STOP * self.size
+        monotone = (steps > -tolerance).all() or (steps < tolerance).all()
+        flat = np.abs(steps[[0, -1]]) < 1e-4 * self.size
+        return bool(monotone and flat.any() and (np.abs(gains[[0, -1]][flat]) > tolerance).all())
+
+    def changes_side(self) -> bool:
+        """Whether a large move is earned from the last close, by a side that a small one lacks.
+
+        An order inside the bar earns from its own price. So as the move grows, its return only
+        parts from a line through zero. A side chosen afterwards jumps back onto such a line.
+        """
+        near, far, slopes = [], [], []
+        for way in (1.0, -1.0):
+            half, whole = self.gains(way * self.moves[1:])
+            slopes.append((whole - half) / (way * _LARGE_MOVE / 2))
+            far.append(abs(whole - slopes[-1] * way * _LARGE_MOVE))
+            small = way * np.minimum(self.deviation * np.array([0.4, 0.8, 1.6, 3.2]), 0.08)
+            near.append(np.abs(self.gains(small) - slopes[-1] * small).max())
+        return bool(abs(slopes[0] - slopes[1]) > self.size / 4 and max(far) < 0.4 * max(near))

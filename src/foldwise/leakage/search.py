@@ -17,7 +17,7 @@ import numpy as np
 import pandas as pd
 
 from foldwise.arrays import Bools, Floats, Ints
-from foldwise.leakage.futures import Change, Futures
+from foldwise.leakage.futures import Change, Futures, Redating
 
 # Sums taken in another order, even in float32, move a large position by less than this share.
 _ROUNDING = 2e-5
@@ -54,8 +54,11 @@ class Evidence(Protocol):
     def under(self, change: Change) -> Any:
         """The data with some bars changed."""
 
-    def relabelled(self, index: pd.Index) -> Any:
-        """The first ``len(index)`` bars, under the dates in ``index``."""
+    def excerpt(self, data: Any, start: int, stop: int) -> Any:
+        """The bars of ``data`` from ``start`` up to ``stop``."""
+
+    def redated(self, data: Any, move: Redating) -> Any:
+        """``data`` with all its dates moved, or as it is if it has none."""
 
 
 class NotRepeatable(Exception):
@@ -98,22 +101,31 @@ class Probe:
         """The bars, short of the last, on which the position changes."""
         return np.flatnonzero(np.diff(self.positions[:-1], axis=0, prepend=0).any(axis=1))
 
-    def answer(self, data: Any) -> Floats:
-        """The positions on other ``data``. The real ones, if the strategy fails on them."""
+    def attempt(self, make_data: Callable[[], Any]) -> Floats | None:
+        """The positions on other data, or ``None`` if the strategy fails on them."""
         self.runs += 1
         try:
             with np.errstate(all="ignore"):
-                return _flat_until_ready(self._decide(data))
+                return _flat_until_ready(self._decide(make_data()))
         except Exception:  # Made-up data may break what real data do not, and that is no leak.
-            self.failures += 1
-            return self.positions
+            return None
+
+    def gap(self, positions: Floats, start: int = 0) -> Floats:
+        """How far ``positions`` are from the real ones, from bar ``start`` on."""
+        gap = np.abs(positions - self.positions[start : start + len(positions)])
+        gap[gap <= self._tolerance] = 0.0
+        return gap
+
+    def differs(self, make_data: Callable[[], Any]) -> bool:
+        """Whether the strategy fails on other data, or any position moves."""
+        positions = self.attempt(make_data)
+        return positions is None or bool(self.gap(positions).any())
 
     def distance(self, data: Any) -> Floats:
-        """How far each position moves on other ``data``."""
-        positions = self.answer(data)
-        distance = np.abs(positions - self.positions[: len(positions)])
-        distance[distance <= self._tolerance] = 0.0
-        return distance
+        """How far each position moves on other ``data``. Not at all, if the strategy fails."""
+        positions = self.attempt(lambda: data)
+        self.failures += positions is None
+        return self.gap(self.positions if positions is None else positions)
 
     def effect(self, change: Change) -> Floats:
         """How far each position moves under ``change``."""
