@@ -103,6 +103,15 @@ def test_a_failing_strategy_is_named(client):
         fw.sweep(CLOSES, cross, {"fast": [2, -1], "slow": 5}, scheduler=client)
 
 
+def test_a_strategy_that_exits_is_bad_input_and_kills_no_worker(client):
+    workers = client.run(os.getpid)
+    with pytest.raises(fw.InputError, match=r"fast=3.*SystemExit"):
+        fw.sweep(
+            CLOSES, lambda p, fast, slow: sys.exit(0) if fast == 3 else p, GRID, scheduler=client
+        )
+    assert client.run(os.getpid) == workers
+
+
 def test_killing_the_worker_that_holds_the_prices_loses_nothing(client, rule, serial):
     pids, killed = client.run(os.getpid), []
 

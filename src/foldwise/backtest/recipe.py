@@ -85,7 +85,7 @@ class Recipe(Lean):
         shown = self.prices if prices is None else Prices.of(prices, keep_empty_rows=True)
         try:
             output = self.strategy(shown.copy(), **params)
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             raise InputError(
                 f"The strategy {self.name} failed with {describe(params)}: "
                 f"{type(error).__name__}: {error}{_columns_hint(error, shown.given)}"
@@ -131,7 +131,7 @@ def _refuse_unusable_options(execution: Execution, universe: Any) -> None:
         )
 
 
-def _columns_hint(error: Exception, prices: Any) -> str:
+def _columns_hint(error: BaseException, prices: Any) -> str:
     """The readers rename columns, so a strategy written for the file's own names misses them."""
     if not isinstance(error, KeyError | AttributeError):
         return ""

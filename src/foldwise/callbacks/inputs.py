@@ -193,7 +193,7 @@ class Callback:
                 arguments.insert(self.features_at, features)
         try:
             return self.function(*arguments, **named)
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             index = inputs.returns.index
             raise InputError(
                 f"{self.role} failed on the bars from {show_date(index[0])} to "

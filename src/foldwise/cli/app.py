@@ -8,9 +8,10 @@ from cyclopts import App, CycloptsError, Parameter
 
 from foldwise.cli import terminal
 from foldwise.cli.config import split_config
+from foldwise.cli.terminal import BAD_INPUT, ENDED_EARLY
 from foldwise.errors import InputError
 
-BAD_INPUT, CRASHED, INTERRUPTED = 2, 70, 130
+CRASHED, INTERRUPTED = 70, 130
 
 COMMANDS = {
     "demo": "Validate a strategy on a simulated market, then reveal the truth.",
@@ -35,7 +36,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         tokens, config = split_config(given, COMMANDS)
         app = application()
         app.config = config
-        with terminal.invoked_as(given):
+        with terminal.invoked_as(given, owns_process=arguments is None):
             return app(tokens) or 0
     except (CycloptsError, InputError) as error:
         terminal.complain(str(error))
@@ -44,7 +45,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         terminal.complain("Interrupted.")
         return INTERRUPTED
-    except Exception:
+    except SystemExit:  # From the user's code, whose status must not pass for a verdict.
+        terminal.complain(ENDED_EARLY)
+    except BaseException:
         # Python's own status for a crash is 1, which a nightly job would read as a verdict.
         traceback.print_exc()
         return CRASHED

@@ -38,6 +38,7 @@ def audit(
         terminal.show_json(versioned(result.to_dict()))
     else:
         lines = map(terminal.with_flags, [*map(str, result.findings), *result.notes])
-        headline = "The strategy leaks." if result.leaks else "No leak was found."
+        clean = "A leak could not be ruled out." if result.doubts else "No leak was found."
+        headline = "The strategy leaks." if result.leaks else clean
         terminal.show(headline, *bullets(lines, terminal.width()))
     return int(result.leaks)

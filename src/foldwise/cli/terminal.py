@@ -1,24 +1,31 @@
 """What the commands share for output: results on standard output, all else on standard error."""
 
+import ctypes
 import json
+import os
 import re
 import shlex
-import shutil
 import sys
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, redirect_stdout
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
+from dataclasses import dataclass, field
+from functools import partial
+from os import _exit
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TextIO
 
 from foldwise import progress
 from foldwise.errors import InputError
 
 if TYPE_CHECKING:
-    from rich.console import RenderableType
+    from rich.console import Console, RenderableType
 
-_command: ContextVar[str] = ContextVar("command", default="foldwise")
+BAD_INPUT = 2
+ENDED_EARLY = "The strategy, or a library that it calls, ended the process. It must return instead."
+
+_STDOUT, _STDERR = 1, 2
 
 # The library's messages name its keywords, which are flags here. Calls are left as they are.
 _KEYWORD = re.compile(r"""\w\([^()]*\)|\b([a-z_]+)=(?:["']([^"']*)["']|(True\b)|(?=[\s.,;)]|$))""")
@@ -29,27 +36,111 @@ _QUIET_SECONDS = 0.5
 _WIDEST = 100
 
 
+@dataclass
+class _Invocation:
+    command: str
+    results: TextIO
+    undo: ExitStack = field(default_factory=ExitStack)
+    """Ends the guard against the user's code, once there is one."""
+    guarded: bool = False
+
+
+_invocation: ContextVar[_Invocation | None] = ContextVar("invocation", default=None)
+
+
 @contextmanager
-def invoked_as(arguments: Sequence[str]) -> Iterator[None]:
-    """Remember the command, and let a terminal with a narrow encoding print any name."""
+def invoked_as(arguments: Sequence[str], *, owns_process: bool = False) -> Iterator[None]:
+    """Remember the command, and let a terminal with a narrow encoding print any name.
+
+    A command that owns the process leaves its guard up, for what the user's code does at exit.
+    """
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
-    token = _command.set(shlex.join(["foldwise", *arguments]))
-    try:
+    invocation = _Invocation(shlex.join(["foldwise", *arguments]), sys.stdout)
+    token = _invocation.set(invocation)
+    with ExitStack() as ending:
+        ending.callback(_invocation.reset, token)
+        if not owns_process:
+            ending.enter_context(invocation.undo)
+        ending.enter_context(_native_exit_refused())
         yield
-    finally:
-        _command.reset(token)
+        invocation.results.flush()
 
 
 def command() -> str:
     """The command that is running, as it would be typed again."""
-    return _command.get()
+    invocation = _invocation.get()
+    return invocation.command if invocation else "foldwise"
+
+
+def _results() -> TextIO:
+    invocation = _invocation.get()
+    return invocation.results if invocation else sys.stdout
+
+
+def _guard() -> None:
+    """From here on only results reach standard output, and only the command sets its status."""
+    invocation = _invocation.get()
+    if invocation is None or invocation.guarded:
+        return
+    invocation.guarded, undo, stdout = True, invocation.undo, sys.stdout
+    stdout.flush()
+    # Native code writes to the descriptor, and worker processes inherit it.
+    original = os.dup(_STDOUT)
+    undo.callback(os.close, original)
+    if sys.stdout is sys.__stdout__:
+        copy = os.fdopen(
+            original, "w", encoding=stdout.encoding, errors=stdout.errors, closefd=False
+        )
+        invocation.results = undo.enter_context(copy)
+    undo.callback(os.dup2, original, _STDOUT)
+    os.dup2(_STDERR, _STDOUT)
+    undo.callback(_flush_buffers, stdout)
+    undo.callback(setattr, sys, "stdout", stdout)
+    sys.stdout = sys.stderr
+    undo.callback(setattr, os, "_exit", os._exit)
+    os._exit = partial(_exit_as_bad_input, os.getpid())  # type: ignore[assignment]
+
+
+def _flush_buffers(stdout: TextIO) -> None:
+    stdout.flush()
+    if os.name == "posix":
+        ctypes.CDLL(None).fflush(None)
+
+
+def _exit_as_bad_input(command_process: int, status: int) -> None:
+    if os.getpid() == command_process:  # A forked child ends this way in the ordinary course.
+        complain(ENDED_EARLY)
+        status = BAD_INPUT
+    _exit(status)
+
+
+@contextmanager
+def _native_exit_refused() -> Iterator[None]:
+    """C's ``exit``, which Fortran's ``STOP`` calls too. Only glibc can take a handler back."""
+    libc = ctypes.CDLL(None) if sys.platform == "linux" else None
+    if libc is None or not hasattr(libc, "gnu_get_libc_version"):
+        yield
+        return
+    process, running = os.getpid(), True
+
+    @ctypes.CFUNCTYPE(None, ctypes.c_void_p)  # type: ignore[untyped-decorator]
+    def handler(_: int) -> None:
+        if running and os.getpid() == process:
+            _exit_as_bad_input(process, 0)
+
+    libc["__cxa_atexit"](handler, None, handler)
+    try:
+        yield
+    finally:
+        running = False
+        libc["__cxa_finalize"](handler)
 
 
 @contextmanager
 def working() -> Iterator[None]:
-    """Show progress while the block runs, and keep whatever a strategy prints off the results."""
+    """Show progress while the block runs, and guard the results against the user's code in it."""
     from rich.console import Console
     from rich.progress import Progress
 
@@ -63,7 +154,8 @@ def working() -> Iterator[None]:
         visible = done < total and time.monotonic() - started > _QUIET_SECONDS
         bars.update(tasks[task], completed=done, total=total, visible=visible)
 
-    with redirect_stdout(sys.stderr), bars, progress.watch(advance):
+    _guard()
+    with bars, progress.watch(advance):
         yield
 
 
@@ -86,23 +178,27 @@ def check_report(path: Path | None, *, inputs: Iterable[str | Path | None] = ())
 
 def width() -> int:
     """The columns that output may fill. A pipe always gets the same."""
-    if not sys.stdout.isatty():
+    if not _results().isatty():
         return _WIDEST
-    return max(min(shutil.get_terminal_size((_WIDEST, 0)).columns, _WIDEST), 40)
+    return max(min(_console().width, _WIDEST), 40)
 
 
 def show(*parts: "RenderableType") -> None:
     """Print results. Text is never read as markup."""
-    from rich.console import Console
-
-    console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+    console = _console()
     for part in parts:
         console.print(printable(part) if isinstance(part, str) else part)
 
 
+def _console() -> "Console":
+    from rich.console import Console
+
+    return Console(file=_results(), markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+
 def show_json(document: Mapping[str, Any]) -> None:
     """Print a result as JSON, and nothing else."""
-    print(json.dumps(document, allow_nan=False))
+    print(json.dumps(document, allow_nan=False), file=_results())
 
 
 def tell(message: str) -> None:

@@ -120,7 +120,7 @@ class UserFunction(Rule):
             train = pd.DataFrame(trials.values[rows], trials.index[rows], labels, copy=True)
             try:
                 answer = self.function(train)
-            except Exception as error:
+            except (Exception, SystemExit) as error:
                 raise InputError(
                     f"The select function raised {type(error).__name__}: {error}. It is called "
                     "with a frame of the train window's returns, a column for each configuration."
