@@ -83,3 +83,33 @@ def test_bars_cut_by_volume_are_counted():
     counts = np.random.default_rng(0).lognormal(2, 1, 500).astype(int) + 1
     bars = days.repeat(counts) + pd.to_timedelta(np.concatenate([*map(np.arange, counts)]), "s")
     assert periods_per_year(bars) == pytest.approx(261 * counts.mean(), rel=0.05)
+
+
+def rate(index):
+    return (len(index) - 1) * 365.25 / (index[-1] - index[0]).days
+
+
+@pytest.mark.parametrize("daily", [100, 400, 2000])
+@pytest.mark.parametrize("first", ["D", "ME"])
+def test_a_history_that_changes_its_bar_agrees_with_its_span(daily, first):
+    early = pd.date_range(
+        end="2020-12-31", periods=daily // (1 if first == "D" else 30), freq=first
+    )
+    index = early.append(pd.date_range("2021", periods=24 * 300, freq="h"))
+    assert periods_per_year(index) == pytest.approx(rate(index), rel=0.15)
+
+
+@pytest.mark.parametrize(("held", "flat"), [(20, 40), (60, 60), (9, 1)])
+def test_a_history_of_only_its_traded_days_agrees_with_its_span(held, flat):
+    days = pd.bdate_range("2010", periods=2500)
+    index = days[np.arange(2500) % (held + flat) < held]
+    assert periods_per_year(index) == pytest.approx(rate(index), rel=0.03)
+
+
+def test_a_day_with_no_midnight():
+    hours = pd.date_range("2023-04-28 01:00", periods=3000, freq="h", tz="Africa/Cairo")
+    noise = pd.DataFrame(np.random.default_rng(0).normal(0, 0.002, (3000, 3)), hours)
+    result = fw.validate(noise)
+    assert result.trials.periods_per_year == 8760
+    assert "2023-04-28 01:00" in repr(result.trials)
+    assert result.to_dict()

@@ -105,6 +105,13 @@ def test_daily_bars_keep_their_day_whatever_the_offset():
     assert dates_read(DAYS.tz_localize("Europe/Berlin")).equals(DAYS)
 
 
+def test_daily_bars_stamped_an_hour_early_keep_their_day():
+    stamps = (DAYS - pd.to_timedelta((DAYS.month == 11).astype(int), unit="h")).strftime(
+        "%d.%m.%Y %H:%M"
+    )
+    assert dates_read(stamps + np.where(DAYS.month >= 11, " GMT+0200", " GMT+0300")).equals(DAYS)
+
+
 def test_the_repeated_hour_of_autumn_is_two_bars():
     hours = pd.date_range("2021-11-06", periods=48, freq="h", tz="America/New_York")
     assert dates_read(hours).equals(hours)

@@ -1,11 +1,13 @@
 """However a table is laid out, it reads as the clean file does."""
 
+import bz2
 import gzip
 import io
 import sys
 import types
 import zipfile
 
+import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
@@ -87,9 +89,23 @@ def test_usual_encodings(encoding):
     assert found["close"].to_dict("list") == {"Café": [5.5, 6.0], "Thé": [1.0, 1.1]}
 
 
+@pytest.mark.parametrize(
+    ("names", "encoding"),
+    [
+        (["Стратегия", "Доходность"], "cp1251"),
+        (["Złoto", "Średnia"], "cp1250"),
+        (["策略一", "策略二"], "gbk"),
+        (["Último", "Año"], "cp1252"),
+        (["Preço", "Variação"], "cp1252"),
+    ],
+)
+def test_names_in_windows_code_pages(names, encoding):
+    assert list(read_returns(file(returns(names, 900).to_csv(), encoding))) == names
+
+
 def test_other_encodings_take_the_option():
     text = "date,Фонд\n2024-01-02,0.01\n2024-01-03,0.02"
-    assert list(read_returns(file(text, "cp1251"), encoding="cp1251")) == ["Фонд"]
+    assert list(read_returns(file(text, "koi8-r"), encoding="koi8-r")) == ["Фонд"]
     assert asked(read_returns, file(text, "utf-16-le")).option == "encoding"
     assert asked(read_returns, file(text), encoding="klingon").option == "encoding"
 
@@ -106,6 +122,7 @@ def zipped(**files):
     "make",
     [
         lambda: io.BytesIO(gzip.compress(CLEAN.encode())),
+        lambda: io.BytesIO(bz2.compress(CLEAN.encode(), 1)),
         lambda: zipped(**{"a.csv": CLEAN, "__MACOSX/._a.csv": "x", "README.txt": "hello"}),
         lambda: zipped(book=workbook(prices=BARS).read()),
         lambda: workbook(about=pd.DataFrame({"note": ["hello"]}), prices=BARS),
@@ -123,14 +140,17 @@ def test_paths_and_standard_input(tmp_path, monkeypatch):
     assert_same(read_prices(tmp_path / "my prices.TXT"), BARS)
     monkeypatch.setattr(sys, "stdin", types.SimpleNamespace(buffer=file(CLEAN)))
     assert_same(read_prices("-"), BARS)
-    for missing in (tmp_path / "none.csv", tmp_path):
+    (tmp_path / "empty").mkdir()
+    for missing in (tmp_path / "none.csv", tmp_path / "empty"):
         with pytest.raises(InputError, match="Cannot read"):
             read_prices(missing)
 
 
 def test_sheets_and_archive_members_are_chosen_by_option():
     other = bars(seed=1)
-    assert "'two'" in notes(read_prices(workbook(one=BARS, two=other)))
+    assert asked(read_prices, workbook(one=BARS, two=other)).choices == ("one", "two")
+    rates = returns(["Risk Free Rate"]).abs()
+    assert "'bills'" in notes(read_prices(workbook(one=BARS, bills=rates)))
     assert_same(read_prices(workbook(one=BARS, two=other), sheet="Two"), other)
     assert asked(read_prices, zipped(a=CLEAN, b=CLEAN)).choices == ("a", "b")
     assert_same(read_prices(zipped(a=CLEAN, b=other.to_csv()), sheet="b"), other)
@@ -234,3 +254,24 @@ def test_chart_sheets_and_hidden_sheets_are_passed_over():
     book.active = 2
     book.save(saved := io.BytesIO())
     assert_same(read_prices(io.BytesIO(saved.getvalue())), BARS)
+
+
+@pytest.mark.parametrize("save", [csv, lambda frame: io.BytesIO(frame.to_parquet())])
+def test_the_row_numbers_that_filtering_leaves_are_no_data(save):
+    table = returns().reset_index()
+    kept = table[table["a"] > -0.005]
+    assert_same(read_returns(save(kept)), kept.set_index("date"))
+
+
+@pytest.mark.parametrize(
+    "save", [csv, lambda frame: workbook(a=frame), lambda frame: io.BytesIO(frame.to_parquet())]
+)
+def test_a_table_whose_first_rows_fill_only_a_late_column(save):
+    table = returns([f"s{n}" for n in range(32)], 520)
+    table.iloc[:510, [n for n in range(32) if n != 25]] = np.nan
+    assert_same(read_returns(save(table)), table)
+
+
+def test_codes_for_a_blank_are_blank_among_features_too():
+    found = read_table(file("date,a,b\n2024-01-02,-99.99,-99.99\n2024-01-03,1.5,-140"))
+    np.testing.assert_array_equal(found, [[np.nan, -99.99], [1.5, -140]])

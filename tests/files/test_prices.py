@@ -182,3 +182,11 @@ def test_real_bars_without_names_in_any_order(order):
     real = nasdaq.load()[:250]
     shuffled = real[[name for letter in order for name in real.columns[:4] if name[0] == letter]]
     assert read_prices(csv(shuffled, header=False))["close"].tolist() == real["Close"].tolist()
+
+
+def test_filler_bars_for_a_closed_market_are_dropped():
+    traded = bars().assign(volume=7.0)
+    filled = traded.asfreq("D").fillna({"volume": 0})
+    filled = filled.fillna(dict.fromkeys(bars(), filled["close"].ffill()))
+    assert_same(read_prices(csv(filled)), traded)
+    assert len(read_prices(csv(filled.assign(volume=0)))) == len(filled)

@@ -179,10 +179,10 @@ def test_a_trade_listed_at_entry_and_at_exit_counts_once():
 def test_deposits_are_not_profits():
     text = "Time,Type,Profit\n2024-01-02,balance,1000\n2024-01-03,buy,10\n2024-01-03,sell,40"
     assert asked(read_returns, file(text), capital=1000).choices == ("trades", "pnl")
-    assert read_returns(file(text), capital=1000, kind="trades")["Profit"].tolist() == [0.05]
+    assert read_returns(file(text), capital=1000, kind="trades")["Profit"].tolist() == [0, 0.05]
     spread = text.replace("03,sell", "04,sell")
     np.testing.assert_allclose(
-        read_returns(file(spread), capital=1000)["Profit"], [0.01, 40 / 1010]
+        read_returns(file(spread), capital=1000)["Profit"], [0, 0.01, 40 / 1010]
     )
 
 
@@ -298,3 +298,88 @@ def test_tables_side_by_side_are_not_read_against_one_s_dates(names):
     assert asked(read_returns, csv(both, header=names, index=False)).option == "date_column"
     second = read_returns(csv(both, header=names, index=False), date_column=3, columns=4)
     assert second["B"].equals(ONE["x"].shift(3, "B"))
+
+
+def test_a_credit_spread_is_no_transfer():
+    text = "Entry,Exit,Type,P&L\n2024-01-02,2024-01-02,Credit,-10\n2024-01-03,2024-01-03,Debit,9"
+    assert read_returns(file(text), capital=100)["P&L"].tolist() == [-0.1, 0.1]
+
+
+def test_costs_beside_a_profit_are_never_assumed_paid():
+    text = "Entry,Exit,Profit,Commission\n2024-01-02,2024-01-02,10,4"
+    assert asked(read_returns, file(text), capital=100).choices == ("Profit", "Commission")
+    text = text.replace("Commission", "Fee,Cum. profit") + ",10\n2024-01-03,2024-01-03,10,4,20"
+    assert asked(read_returns, file(text), capital=100).choices == ("Profit", "Fee")
+    assert read_returns(file(text), capital=100, columns=["Profit", "Fee"]).iloc[0, 0] == 0.06
+
+
+def test_a_balance_that_the_profits_do_not_explain_gets_a_question():
+    text = "Entry,Exit,Profit,Balance\n2024-01-02,2024-01-02,10,110\n2024-01-03,2024-01-03,5,90"
+    assert "-20.00" in str(asked(read_returns, file(text), capital=100))
+
+
+def test_an_unknown_list_that_counts_trades_twice_is_refused():
+    profits = returns(["Profit"], 80)["Profit"] * 1e4
+    twice = profits.repeat(2)
+    running = twice.mask(np.arange(160) % 2 == 1, profits.cumsum().repeat(2).to_numpy())
+    for column, complaint in ((twice, "stands twice"), (running, "running total")):
+        with pytest.raises(InputError, match=complaint):
+            read_returns(csv(column), kind="trades", capital=1e5)
+
+
+@pytest.mark.parametrize(
+    ("name", "cells"), [("Return", "10%,-5%"), ("Profit %", "10,-5"), ("Return", "0.1,-0.05")]
+)
+def test_a_list_with_only_returns_states_its_assumption(name, cells):
+    first, second = cells.split(",")
+    text = f"Entry,Exit,{name}\n2024-01-02,2024-01-03,{first}\n2024-01-04,2024-01-05,{second}"
+    found = read_returns(file(text))
+    np.testing.assert_allclose(found[name], [0, 0.1, 0, -0.05])
+    assert "had the whole account" in notes(found)
+    assert asked(read_returns, file(text.replace(f",{first}", ",40").replace(name, "Return")))
+
+
+def test_a_trade_dated_by_serial_numbers_counts_when_it_closes():
+    text = "Entry date,Exit date,Profit\n45293,45295,10\n45296,45299,-11"
+    assert read_returns(file(text), capital=100)["Profit"].tolist() == [0, 0, 0.1, 0, -0.1]
+
+
+@pytest.mark.parametrize(
+    "flows",
+    [
+        lambda paid: {"Deposits": paid},
+        lambda paid: {"Net deposits": 1000 + paid.cumsum()},
+        lambda paid: {"Deposit": paid.clip(0), "Withdrawal": (-paid).clip(0)},
+    ],
+)
+@pytest.mark.parametrize("every", [1, 9])
+def test_transfers_in_an_equity_file_are_no_profit(flows, every):
+    paid = np.where(np.arange(40) % every == 0, np.resize([500.0, 500, 500, -200], 40), 0)
+    paid[0], values = 0, [1000.0]
+    for change, amount in zip(ONE["x"][1:], paid[1:], strict=True):
+        values.append(values[-1] * (1 + change) + amount)
+    table = pd.DataFrame({"Equity": values, **flows(paid)}, ONE.index)
+    np.testing.assert_allclose(read_returns(csv(table)), ONE[1:], atol=1e-12)
+
+
+def test_a_row_that_is_called_a_deposit_is_no_profit():
+    text = "Date,Type,Balance\n2024-01-02,day,100\n2024-01-03,Deposit,200\n2024-01-04,day,180"
+    np.testing.assert_allclose(read_returns(file(text))["Balance"], [0, -0.1])
+
+
+@pytest.mark.parametrize(
+    ("figures", "header"), [(MONEY.cumsum(), "Cum. profit"), (100 * (GROWTH - 1), "Cum. return %")]
+)
+def test_start_does_not_book_a_running_total_on_its_first_day(figures, header):
+    capital = 1000 * GROWTH["x"].iloc[19] if "profit" in header else None
+    found = read_returns(csv(figures, header=[header]), start="2021-02-01", capital=capital)
+    np.testing.assert_allclose(found, ONE[20:], atol=1e-12)
+
+
+def test_profits_are_blank_where_a_strategy_was_not_there():
+    text = "date,a_pnl,b_pnl\n2024-01-02,1,\n2024-01-04,,2\n2024-01-05,0,-51\n2024-01-09,,0"
+    nan = np.nan
+    np.testing.assert_allclose(
+        read_returns(file(text), capital=100).T,
+        [[0.01, 0, 0, 0, nan, nan], [nan, nan, 0.02, -0.5, 0, 0]],
+    )

@@ -13,7 +13,6 @@ from foldwise.files import (
     open_trials,
     read_returns,
     saved,
-    stores,
     streaming,
     write_trials,
     write_whole,
@@ -44,7 +43,7 @@ def table(labels, index):
 @pytest.fixture
 def tiny_slabs(monkeypatch):
     monkeypatch.setattr(streaming, "SLAB_CELLS", 120)
-    monkeypatch.setattr(stores, "_WINDOW_BYTES", 500)
+    monkeypatch.setattr(streaming, "_WINDOW_BYTES", 500)
     monkeypatch.setattr(saved, "CHUNK_CELLS", 100)
 
 

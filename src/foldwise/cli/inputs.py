@@ -1,7 +1,7 @@
 """Turn files and flags into what the library takes."""
 
 import io
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ from foldwise.errors import InputError, check_choice
 from foldwise.files import (
     Question,
     ReadOptions,
+    count_tried,
     inspect_file,
     open_trials,
     read_prices,
@@ -54,37 +55,49 @@ def swept(
 
 
 def returns_and_benchmark(
-    file: str,
+    files: Sequence[str],
     reading: ReadOptions,
     periods_per_year: float | None,
     benchmark: str | None,
     benchmark_kind: str | None,
 ) -> tuple[pd.DataFrame | Trials, Any]:
-    """A file of returns, and the benchmark's: one of its columns, taken out, or another file."""
-    options = given(reading)
+    """The returns in some files, and the benchmark's: one of their columns, or another file."""
+    options, file = given(reading), files[0]
+    piped = read_bytes(file) if list(files) == ["-"] else None
+
+    def source() -> Any:
+        return io.BytesIO(piped) if piped is not None else file if len(files) == 1 else list(files)
+
     if benchmark is None or Path(benchmark).is_file():
         market = benchmark_file(benchmark, benchmark_kind)
-        if Path(file).suffix.lower() in (".parquet", ".npy") and not options:
+        if len(files) == 1 and Path(file).suffix.lower() in (".parquet", ".npy") and not options:
             return open_trials(file, periods_per_year=periods_per_year), market
-        return read_returns(file, **options), market
-    data = read_bytes(file)  # Once, since it may be standard input.
-
-    def read(**more: Any) -> pd.DataFrame:
-        return read_returns(io.BytesIO(data), **options | more)
-
+        return read_returns(source(), **options), market
     try:
-        table = read()
+        table = read_returns(source(), **options)
     except Question as question:
         if question.option != "columns" or benchmark not in question.choices:
             raise
-        table = read(columns=[name for name in question.choices if name != benchmark])
+        others = [name for name in question.choices if name != benchmark]
+        table = read_returns(source(), **options | {"columns": others})
     if benchmark in table.columns.to_flat_index():
         if benchmark_kind is not None:
             raise InputError("A column is read as its table is. Leave out benchmark_kind=.")
         return table.drop(columns=benchmark), table[benchmark]
-    if benchmark in inspect_file(io.BytesIO(data), **options).columns:
-        return table, read(columns=[benchmark], kind=benchmark_kind or reading.kind)
+    if benchmark in inspect_file(source(), **options).columns:
+        options |= {"columns": [benchmark], "kind": benchmark_kind or reading.kind}
+        return table, read_returns(source(), **options)
     raise InputError(f"--benchmark {benchmark} names no column of {file}, and no file.")
+
+
+def trials_tried(
+    summaries: Sequence[Path], n_trials: int | None, table: pd.DataFrame | Trials
+) -> int | None:
+    """``n_trials``, or the rows of optimisers' summaries if those are more."""
+    if not summaries:
+        return n_trials
+    held = table.n_configurations if isinstance(table, Trials) else table.shape[1]
+    return max(sum(map(count_tried, summaries)), n_trials or 0, held)
 
 
 def benchmark_file(path: str | None, kind: str | None) -> pd.DataFrame | None:

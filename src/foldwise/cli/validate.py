@@ -27,7 +27,7 @@ _COLOURS = {"pass": "bold green", "inconclusive": "bold yellow", "fail": "bold r
 
 def validate(
     file: File,
-    *,
+    *more: str,
     report: Path | None = None,
     json: bool = False,
     gate: bool = False,
@@ -35,6 +35,7 @@ def validate(
     benchmark_kind: str | None = None,
     ledger: Path | None = None,
     n_trials: int | None = None,
+    tried: tuple[Path, ...] = (),
     horizon: str = "1y",
     select: str = "sharpe",
     risk_free: float = 0.0,
@@ -51,7 +52,9 @@ def validate(
     Parameters
     ----------
     file
-        Returns with a column per configuration, or prices with --strategy. - is standard input.
+        Returns, an export, a folder or zip of runs, or prices with --strategy. - is standard input.
+    more
+        Further runs, which get a column each.
     report
         Also write the report to this HTML file.
     json
@@ -66,6 +69,8 @@ def validate(
         A file that remembers what was tried, so that the luck tests count all of it.
     n_trials
         Every configuration ever tried, where that is more than the table or the ledger holds.
+    tried
+        An optimiser's summary, each row of which counts as a configuration tried.
     horizon
         How far ahead to forecast.
     select
@@ -89,13 +94,15 @@ def validate(
     scheme_options = given(windows)
     scheme, selection = scheme_from(scheme_options.pop("scheme"), scheme_options), as_rule(select)
     generator(seed)
-    terminal.check_report(report, inputs=(file, benchmark, ledger))
+    terminal.check_report(report, inputs=(file, *more, *tried, benchmark, ledger))
     with terminal.working():
         if strategy_options.strategy is None:
             _refuse_unused(strategy_options, trading)
             table, market = inputs.returns_and_benchmark(
-                file, reading, periods_per_year, benchmark, benchmark_kind
+                (file, *more), reading, periods_per_year, benchmark, benchmark_kind
             )
+        elif more:
+            raise InputError("--strategy takes one file of prices. Put the assets in one file.")
         else:
             market = inputs.benchmark_file(benchmark, benchmark_kind)
             arguments = inputs.strategy_arguments(file, reading, strategy_options)
@@ -106,14 +113,15 @@ def validate(
             select=selection,
             benchmark=market,
             horizon=horizon,
-            n_trials=n_trials,
+            n_trials=inputs.trials_tried(tried, n_trials, table),
             ledger=ledger,
             risk_free=risk_free,
             audit_runs=audit_runs,
             periods_per_year=periods_per_year,
             rng=seed,
         )
-    result = result.run_as(terminal.command(), None if file == "-" else Path(file).name)
+    title = Path(file).name + f" and {len(more):,} more" * bool(more)
+    result = result.run_as(terminal.command(), None if file == "-" else title)
     if json:
         terminal.show_json(result.to_dict())
     else:

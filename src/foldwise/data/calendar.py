@@ -1,5 +1,7 @@
 """How many bars make a year, read from the dates."""
 
+import datetime
+
 import numpy as np
 import pandas as pd
 
@@ -13,6 +15,8 @@ DAYS_IN_YEAR = 365.25
 _COARSE_BARS = ((6, 8, 52), (13, 15, 26), (28, 33, 12), (88, 94, 4), (179, 186, 2), (362, 369, 1))
 # Dates that fill less than this share of their calendar are irregular, and are counted instead.
 _LEAST_COVERAGE = 0.85
+# Over years, holidays even out: the market with most of them opens on 240 days.
+_LEAST_LONG_COVERAGE = 0.94
 # A gap this many times the usual one is a hole in the data, not part of its rhythm.
 _HOLE = 30
 _REMEMBERED = "periods_per_year"
@@ -51,7 +55,24 @@ def periods_per_year(index: pd.Index, given: float | None = None) -> float:
     # Bars cut by volume or by trade have no usual number in a day, so they are counted.
     counted = bars[(days >= full_days[1]) & (days < full_days[-1])].sum() / (len(full_days) - 2)
     a_day = usual if counted <= usual / _LEAST_COVERAGE else counted
-    return round(float(a_day * _days_per_year(full_days)), 2)
+    return round(_agreeing_with_span(float(a_day * _days_per_year(full_days)), days, bars), 2)
+
+
+def _agreeing_with_span(usual: float, days: Ints, bars: Ints) -> float:
+    """``usual``, unless the bars come at another rate over the whole span, and then that rate.
+
+    They do where a history changes its bar, or lists only the days on which it traded. One long gap
+    is a hole in the data. If there are more, they are part of its rhythm.
+    """
+    gaps = np.diff(days)
+    if len(days) < 20 or gaps.sum() < 28:
+        return usual
+    *_, next_widest, widest = np.sort(gaps)
+    is_hole = widest > max(_HOLE * np.median(gaps), 2 * next_widest)
+    span = float(gaps.sum() - is_hole * (widest - np.median(gaps)))
+    rate = float(bars[1:].sum() + bars[:-1].sum()) / 2 * DAYS_IN_YEAR / span
+    coverage = _LEAST_COVERAGE if span < 2 * DAYS_IN_YEAR else _LEAST_LONG_COVERAGE
+    return usual if coverage * usual <= rate <= usual / _LEAST_COVERAGE else rate
 
 
 def implied_periods(index: pd.Index) -> float | None:
@@ -139,6 +160,6 @@ def _ticks(times: pd.DatetimeIndex, unit: str) -> Ints:
 
 def show_date(label: object) -> str:
     """A row's label as a message gives it: with no time of day at midnight."""
-    if isinstance(label, pd.Timestamp) and label == label.normalize():
+    if isinstance(label, pd.Timestamp) and label.time() == datetime.time():
         return str(label.date())
     return str(label)

@@ -22,13 +22,48 @@ def as_frame(table: Any, what: str) -> pd.DataFrame:
     Nothing is sorted or dropped, and the numbers are not copied where that can be helped.
     ``what`` names the table in messages.
     """
-    frame = _to_pandas(table, what)
+    returns = backtest_returns(table)
+    frame = _to_pandas(table, what) if returns is None else returns
     if frame.empty:
         raise InputError(f"The {what} are empty. Give at least one row and one column.")
     if frame.index.dtype.kind in "iu":
         frame = _with_date_column_as_index(frame)
     dates = as_dates(frame.index)
     return frame if dates is None or dates is frame.index else frame.set_axis(dates)
+
+
+def backtest_returns(result: Any) -> pd.DataFrame | None:
+    """The returns in backtesting.py's statistics or equity curve, or ``None`` for anything else.
+
+    A dict or a list of them gives a column each.
+    """
+    if isinstance(result, dict | list | tuple) and result:
+        runs = result if isinstance(result, dict) else dict(enumerate(result))
+        if backtest_returns(next(iter(runs.values()))) is None:
+            return None
+        found = {label: backtest_returns(run) for label, run in runs.items()}
+        if any(each is None for each in found.values()):
+            raise InputError("Only some of the results are backtesting.py's. Give them all alike.")
+        frame = pd.concat(found, axis=1, sort=True).droplevel(-1, axis=1)
+        frame.attrs[NOTES] = (f"Read {counted(len(found), 'equity curve')} from backtesting.py.",)
+        return frame
+    is_statistics = isinstance(result, pd.Series) and "_equity_curve" in result.index
+    curve = result["_equity_curve"] if is_statistics else result
+    if not isinstance(curve, pd.DataFrame) or not {"Equity", "DrawdownPct"} <= set(curve.columns):
+        return None
+    equity, note = curve["Equity"], "Read as the equity curve from backtesting.py."
+    if is_statistics and "Equity Final [$]" in result.index:
+        stated, last = result["Equity Final [$]"], equity.iloc[-1]
+        if not np.isclose(stated, last):
+            raise InputError(
+                f"The statistics' final equity is {stated:,.2f}, but their curve ends at "
+                f"{last:,.2f}. Run the backtest again."
+            )
+        note += f" That agrees with its final equity of {stated:,.2f}."
+    # The curve stays at zero once the money has run out.
+    frame = (equity / equity.shift() - 1).where(equity.shift() > 0).iloc[1:].to_frame()
+    frame.attrs[NOTES] = (note,)
+    return frame
 
 
 def as_dates(labels: pd.Index) -> pd.DatetimeIndex | None:

@@ -1,19 +1,27 @@
 """Read files as traders save them, and write files that read back exactly.
 
-Reading runs in steps, each in its own module:
+``sources`` gets the bytes, and ``documents`` opens them in their format. From there:
 
-- ``sources`` gets the bytes. ``delimited``, ``workbooks`` or ``parquet`` cuts them into ``cells``,
-  once ``layout`` and ``header`` have found the table and its labels.
-- ``timeline`` dates the rows and ``extent`` finds where they end, which gives a ``table``.
-- ``bars`` or ``kinds`` picks columns by their ``names``, ``numbers`` reads them, and ``arrange``
-  sorts and unstacks them.
-- ``prices``, ``returns``, ``profits`` or ``plain`` checks the figures and makes the frame.
+- A reader in ``platforms`` knows an export by its layout, and gives an account. ``accounts`` holds
+  that to the file's own totals, and makes its returns.
+- Any other file is a table. ``layout`` finds it (through ``delimited``, if it is text), and
+  ``table`` reads its ``dates`` and ``numbers``. ``prices`` or ``kinds`` picks columns, helped by
+  their ``names``, and ``arrange`` sorts and unstacks them. ``prices``, ``returns`` or ``trades``
+  checks the figures and makes the frame.
 
-``writing`` and ``saved`` write files, and ``streaming`` reads large ones through ``stores``.
+``readers`` chooses between those ways, and ``runs`` puts many files side by side. ``writing`` and
+``saved`` write files, and ``streaming`` reads those that are larger than memory.
 """
 
 from foldwise.files.options import CHOICES, Question, ReadOptions
-from foldwise.files.readers import Inspection, inspect_file, read_prices, read_returns, read_table
+from foldwise.files.readers import (
+    Inspection,
+    count_tried,
+    inspect_file,
+    read_prices,
+    read_returns,
+    read_table,
+)
 from foldwise.files.saved import write_trials
 from foldwise.files.sources import limited
 from foldwise.files.streaming import open_trials
@@ -24,6 +32,7 @@ __all__ = [
     "Inspection",
     "Question",
     "ReadOptions",
+    "count_tried",
     "csv_bytes",
     "inspect_file",
     "limited",

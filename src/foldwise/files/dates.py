@@ -46,7 +46,7 @@ _CLOCK = re.compile(
 _EPOCH = datetime.date(1970, 1, 1).toordinal()
 FIRST_YEAR, LAST_YEAR = 1700, 2260
 
-DAY = 86_400 * 10**6
+DAY, _HOUR = 86_400 * 10**6, 3_600 * 10**6
 _SPREADSHEET_1970 = 25_569
 NO_DATE = np.iinfo(np.int64).min
 _PLAIN = re.compile(r"-?\d{4,19}(\.\d*)?|\d(\.\d+)?[eE]\+?\d\d?")
@@ -232,12 +232,20 @@ class Stamps:
     def known(self) -> Bools:
         return self.wall != NO_DATE
 
+    @property
+    def are_days(self) -> bool:
+        """Whether no row has a time of day."""
+        return not (self.wall[self.known] % DAY).any()
+
     def index(self, rows: Bools) -> tuple[pd.DatetimeIndex, list[str]]:
         """The dates of some rows, in the zone that their offsets imply, and notes."""
         local = pd.DatetimeIndex(self.wall[rows].view("datetime64[us]"), name="date")
         notes = list(self.notes)
         if self.zone is not None:
             return local.tz_localize("UTC").tz_convert(self.zone), notes
+        if _are_days_an_hour_out(self.wall[rows]):
+            local = local.round("D")
+            notes.append("Moved the daily bars that a change of clocks put an hour off midnight.")
         if self.offsets is None or np.isnan(offsets := self.offsets[rows]).all():
             return local, notes
         if np.isnan(offsets).any() or (offsets.any() and local.is_normalized):
@@ -248,6 +256,14 @@ class Stamps:
             if instants.tz_convert(zone).tz_localize(None).equals(local):
                 return instants.tz_convert(zone).rename("date"), notes
         return instants.rename("date"), [*notes, "Converted the times to UTC."]
+
+
+def _are_days_an_hour_out(wall: Ints) -> bool:
+    """Whether bars are daily, and stamped at midnight but for some at 23:00 or 01:00."""
+    clocks = wall % DAY
+    if not np.isin(clocks, (0, _HOUR, DAY - _HOUR)).all() or clocks.all() or not clocks.any():
+        return False
+    return bool(np.diff(np.unique(wall)).min() >= DAY - 2 * _HOUR)
 
 
 def parse_dates(cells: pa.ChunkedArray, order: str | None) -> Stamps:

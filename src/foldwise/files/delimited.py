@@ -1,13 +1,15 @@
 """Cut CSV, TSV and similar text into cells, and keep track of their line numbers."""
 
 import csv
+import io
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
-import charset_normalizer
+import chardet
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -32,9 +34,11 @@ from foldwise.files.numbers import is_number
 from foldwise.files.options import Question, ReadOptions, on_lines, quoted
 from foldwise.files.sources import MAX_COLUMNS, check_shape
 
-# Given more candidates, the decoder takes a short Windows file with a pound sign for Japanese.
-# Of those that fit, the first is taken: a table has too few words to judge between them.
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252", "cp1250", "cp1251", "gb18030")
+_NOT_TEXT = (
+    "The file is not a workbook, Parquet, or text in the expected encoding. If it is text, name "
+    'its encoding, as encoding="shift-jis" or encoding="utf-16-le".'
+)
 _DELIMITERS = "\t;|,"
 _LINE = re.compile(rb"[^\n]*\n|[^\n]+")
 _ONE_NUMBER = re.compile(r"-?\d{1,3},\d+%?\s*")
@@ -42,54 +46,64 @@ _HEAD_BYTES, _LEAST_HEAD_ROWS = 200_000, 40
 _MAX_LINE_BYTES = 30 * MAX_COLUMNS
 
 
-def read_text(data: bytes, options: ReadOptions) -> Cells:
-    """The table in a text file."""
-    data = _as_utf8(data, options.encoding)
-    if b"\r" in data and data.count(b"\r") != data.count(b"\r\n"):
-        data = re.sub(rb"\r+\n|\r", b"\n", data)
-    lines = _head_lines(data)
-    delimiter = max(_DELIMITERS + " ", key=lambda mark: _fit(lines, mark))
-    if delimiter == " ":
-        data, delimiter = re.sub(rb"(?m)^[ \t]+|[ \t]+(?=\r?$)", b"", data), "\t"
-        data = re.sub(rb"[ \t]+", b"\t", data)
+@dataclass(frozen=True, eq=False)
+class Text:
+    """Delimited text in UTF-8, and its first rows."""
+
+    data: bytes
+    delimiter: str
+    lines: list[str]
+    head: list[Row]
+    ends: list[int]
+    """The number of each of those rows' last line."""
+
+    @classmethod
+    def of(cls, data: bytes) -> "Text":
+        if b"\r" in data and data.count(b"\r") != data.count(b"\r\n"):
+            data = re.sub(rb"\r+\n|\r", b"\n", data)
         lines = _head_lines(data)
-    rows, ends = split_lines(lines, delimiter)
-    block = find_block(rows)
-    skipped = ends[block.start - 1] if block.start else 0
-    above, width = _aligned(rows, block, ends)
-    check_shape(count_lines(data), width)
-    offset = sum(len(line.encode()) for line in lines[:skipped])
-    first = rows[block.start] if block.start < len(rows) else ()
-    plain = _plain_columns(first) if delimiter != ";" and options.decimal != "comma" else []
-    columns, numbers, notes = read_body(data, offset, skipped + 1, delimiter, width, plain)
-    return Cells(
-        header=read_header(above, block, width, merged=False),
-        block=block,
-        columns=columns,
-        lines=numbers,
-        above=above,
-        usual_mark=None if delimiter == ";" else "point",
-        notes=notes,
-    )
+        delimiter = max(_DELIMITERS + " ", key=lambda mark: _fit(lines, mark))
+        if delimiter == " ":
+            data, delimiter = re.sub(rb"(?m)^[ \t]+|[ \t]+(?=\r?$)", b"", data), "\t"
+            data = re.sub(rb"[ \t]+", b"\t", data)
+            lines = _head_lines(data)
+        return cls(data, delimiter, lines, *split_lines(lines, delimiter))
 
-
-def _as_utf8(data: bytes, encoding: str | None) -> bytes:
-    if encoding is not None:
-        try:
-            data = data.decode(encoding).encode()
-        except (LookupError, ValueError) as error:
-            message = f"The file cannot be read with encoding={quoted(encoding)}: {error}."
-            raise Question(message, "encoding") from error
-    elif not data.isascii():
-        fits = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=10)
-        found = min(fits, key=lambda fit: _ENCODINGS.index(fit.encoding), default=None)
-        data = b"\0" if found is None else str(found).encode()
-    if b"\0" in data:
-        raise Question(
-            "The file is not a workbook, Parquet, or text in a usual encoding. If it is text, "
-            'name its encoding, as encoding="cp1251" or encoding="utf-16-le".',
-            "encoding",
+    def cells(self, options: ReadOptions) -> Cells:
+        """The table in the text."""
+        rows, delimiter = self.head, self.delimiter
+        block = find_block(rows)
+        skipped = self.ends[block.start - 1] if block.start else 0
+        above, width = _aligned(rows, block, self.ends)
+        check_shape(count_lines(self.data), width)
+        offset = sum(len(line.encode()) for line in self.lines[:skipped])
+        first = rows[block.start] if block.start < len(rows) else ()
+        plain = _plain_columns(first) if delimiter != ";" and options.decimal != "comma" else []
+        columns, numbers, notes = read_body(self.data, offset, skipped + 1, delimiter, width, plain)
+        return Cells(
+            header=read_header(above, block, width, merged=False),
+            block=block,
+            columns=columns,
+            lines=numbers,
+            above=above,
+            usual_mark=None if delimiter == ";" else "point",
+            notes=notes,
         )
+
+
+def as_utf8(data: bytes, encoding: str | None) -> bytes:
+    """Text in the given encoding, or else in the one that its lines with words in them suggest."""
+    if encoding is not None or not data.isascii():
+        worded = b"".join(
+            islice((line for line in io.BytesIO(data) if not line.isascii()), HEAD_ROWS)
+        )
+        encoding = encoding or chardet.detect(worded, include_encodings=_ENCODINGS)["encoding"]
+        try:
+            data = data.decode(encoding or "utf-8").encode()
+        except (LookupError, ValueError) as error:
+            raise Question(f"{_NOT_TEXT} ({error})", "encoding") from error
+    if b"\0" in data:
+        raise Question(_NOT_TEXT, "encoding")
     return data.removeprefix(b"\xef\xbb\xbf")
 
 
@@ -106,8 +120,6 @@ def _head_lines(data: bytes) -> list[str]:
             break
     if not lines:
         raise InputError("The file is empty. Export it again.")
-    if re.match(r'\s*(<[!?]|<html|<table|[\[{]\s*([\[{"]|$))', lines[0], re.IGNORECASE):
-        raise InputError("The file is a web page, XML or JSON, not a table. Save it as CSV.")
     return lines
 
 

@@ -27,7 +27,7 @@ _SERVES = {
     "equity": ("equity",),
     "prices": ("equity",),
     "pnl": ("pnl",),
-    "trades": ("pnl",),
+    "trades": ("pnl", "percent", "fraction"),
 }
 _FIELD_LEVELS = frozenset({"price", "field", "attributes"})
 _MOST_LOGGED = 8
@@ -44,13 +44,18 @@ def choose_returns(table: Table) -> tuple[str | None, list[Column]]:
     kind, named = _named_columns(table, columns)
     if stated is None and not named:
         _refuse_prices(table, columns)
-    if wanted is not None or "trades" in (stated, kind):
-        return stated or kind, columns if wanted is not None else named or columns
+    if stated == "trades" or (stated != "pnl" and lists_trades(table)):
+        unit = (kind or stated) if stated == "trades" else (stated or kind)
+        return unit, columns if wanted is not None else named or columns
+    if wanted is not None:
+        return stated or kind, columns
     if named:
         chosen = _beside_named(table, stated or kind, named)
         return stated or kind, _with_no_market(chosen)
     if stated in ("prices", "equity") and _holds_prices(table, columns):
         return stated, [close_of(bar) for bar in named_bars(columns).values()]
+    flows = transfer_columns(table, stated)
+    every = [column for column in every if column not in flows]
     kept = [c for c in every if not (_is_suspect(c) and _is_disproved(table, c, stated))]
     chosen = without_keys(table, kept if any(c.is_numeric for c in kept) else every)
     return stated, _with_no_market(chosen)
@@ -61,12 +66,20 @@ def header_says(table: Table) -> str | None:
     if _labels_are_parameters(table):
         return "returns"
     kind = None if _labels_are_tickers(table) else _named_columns(table, table.numeric)[0]
+    if kind == "trades":
+        return "returns"
     if _holds_prices(table, table.numeric) and (
         kind is None or any("open" in bar for bar in named_bars(table.numeric).values())
     ):
         return "prices"
     percents = all(any("%" in text for text in column.sample) for column in table.numeric)
     return "returns" if kind is not None or percents else None
+
+
+def transfer_columns(table: Table, kind: str | None) -> list[Column]:
+    """The columns of money paid in or taken out, beside an account's value or its profits."""
+    is_money = kind in ("equity", "prices", "pnl")
+    return [column for column in table.numeric if is_money and names.is_transfer(column.name)]
 
 
 def _labels_are_tickers(table: Table) -> bool:
@@ -105,7 +118,7 @@ def _refuse_prices(table: Table, columns: Sequence[Column]) -> None:
 def _named_columns(table: Table, columns: Sequence[Column]) -> tuple[str | None, list[Column]]:
     """The kind that the names give, and the columns that are named so."""
     options = table.options
-    trades = options.kind == "trades" or (options.kind is None and lists_trades(table))
+    trades = options.kind == "trades" or (options.kind != "pnl" and lists_trades(table))
     order = _SERVES[options.kind] if options.kind else _PREFERENCE
     if options.kind is None and (trades or options.capital is not None):
         order = ("pnl", "equity", *order)
@@ -116,8 +129,8 @@ def _named_columns(table: Table, columns: Sequence[Column]) -> tuple[str | None,
             plain = [column for column in alike if said[column][1]]
             if not (plain if must_be_plain else alike):
                 continue
-            if trades and kind == "pnl":
-                return "trades", _best_of(plain or alike)
+            if trades:
+                return "trades" if kind == "pnl" else kind, _best_of(plain or alike)
             misnamed = kind == "equity" and all(_is_disproved(table, c, kind) for c in alike)
             if misnamed and len(alike) < len(columns):
                 continue
@@ -131,7 +144,7 @@ def _unexplained(
     table: Table, kind: str | None, named: list[Column], columns: Sequence[Column]
 ) -> list[Column]:
     """The columns beside ``named`` that could hold figures of the same kind."""
-    known, main = set(named), _best_of(named)[0]
+    known, main = {*named, *transfer_columns(table, kind)}, _best_of(named)[0]
     if not table.index.is_unique:
         stack = find_stack(table, named)
         known |= {*stack.keys, *with_parameters(table, stack, named).keys}
@@ -143,7 +156,7 @@ def _unexplained(
         for column in columns
         if column not in known
         and not _is_disproved(table, column, kind)
-        and not ((kind == "pnl" or _quantity(column)) and _restates(table, column, main))
+        and not (_quantity(column) and _restates(table, column, main))
     ]
 
 
@@ -159,6 +172,10 @@ def _beside_named(table: Table, kind: str | None, named: list[Column]) -> list[C
             or any(_is_before_costs(table, column, net) for net in best)
         )
     ]
+    by_name = {names.key(column.name): column for column in chosen}
+    if {"balance", "equity"} <= by_name.keys():  # One account, if they meet when it is flat.
+        balance, equity = (table.rough_numbers(by_name[key]) for key in ("balance", "equity"))
+        chosen = [c for c in chosen if c is not by_name["balance"] or not (balance == equity).any()]
     if others := _unexplained(table, kind, named, table.numeric):
         raise _which_columns(chosen, others)
     return chosen

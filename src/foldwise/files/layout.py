@@ -1,10 +1,10 @@
 """Find the table among a file's first rows: where it starts, its header, and its cells."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import pairwise, takewhile
+from itertools import islice, pairwise, takewhile
 from typing import TypeAlias
 
 import numpy as np
@@ -56,9 +56,9 @@ def names_dates(text: str) -> bool:
     return mentions(text, DATES) and len(words(text)) <= 4 and not is_date(text)
 
 
-def probes(width: int) -> list[int]:
-    """The positions that are looked at: in a wide table, only those at either edge."""
-    return sorted({*range(min(width, 24)), *range(max(width - 4, 0), width)})
+def probes(width: int, filled: Iterable[int] = ()) -> list[int]:
+    """The positions that are looked at: in a wide table, either edge and the first ``filled``."""
+    return sorted({*range(min(width, 24)), *range(max(width - 4, 0), width), *islice(filled, 4)})
 
 
 def find_block(rows: Sequence[Row]) -> Block:
@@ -66,7 +66,10 @@ def find_block(rows: Sequence[Row]) -> Block:
     widths = Counter(len(row) for row in rows if not is_blank(row))
     if not widths:
         raise InputError("The file is empty. Export it again.")
-    positions = sorted({*probes(max(widths)), *probes(widths.most_common(1)[0][0])})
+    # In a table of histories that start at different times, the edges may be blank for years.
+    last = next(row for row in reversed(rows) if not is_blank(row))
+    filled = (position for position, text in enumerate(last) if is_value(text))
+    positions = sorted({*probes(max(widths), filled), *probes(widths.most_common(1)[0][0])})
     numeric = [row for row in rows if any(is_value(cell(row, p)) for p in positions)]
     _refuse_dates_across(rows, numeric)
     if not numeric:

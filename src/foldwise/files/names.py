@@ -65,7 +65,12 @@ _ACCOUNT_VALUES = {("portfolio", "value"), ("account", "value"), ("net", "asset"
 _BYSTANDERS = _set(
     "volume position positions signal drawdown turnover exposure leverage cash commission fees "
     "trades rf riskfree"
-) | {"risk free"}
+) | {"risk free", "risk free rate"}
+_COSTS = _set("commission commissions comm swap swaps fee fees tax taxes slippage brokerage")
+_TRANSFERS = _set(
+    "deposit deposits deposited withdrawal withdrawals withdrawn transfer transfers contribution "
+    "contributions flow flows inflow inflows outflow outflows cashflow"
+)
 _BENCHMARKS = frozenset({"benchmark", "index", "buy hold", "buy and hold"})
 
 
@@ -79,6 +84,15 @@ def words(name: str) -> tuple[str, ...]:
     spaced = unicodedata.normalize("NFKD", _CAMEL.sub(" ", name[:200])).casefold()
     plain = _ACCENTS.sub("", spaced).replace("_", " ")
     return tuple(_WORD.findall(_JOINED.sub(r"\1 \2", _PROFIT_AND_LOSS.sub("pnl", plain))))
+
+
+def key(name: str) -> str:
+    """A name's words as one text, by which it is looked up.
+
+    >>> key("Realized P/L"), key("Trade #")
+    ('realized pnl', 'trade')
+    """
+    return " ".join(words(name))
 
 
 def mentions(name: str, vocabulary: frozenset[str]) -> bool:
@@ -171,6 +185,17 @@ def are_tickers(names: Sequence[str]) -> bool:
 def is_bystander(name: str) -> bool:
     """Whether a name is one that backtests print beside their returns."""
     return _subject(name) in _BYSTANDERS or words(name)[:1] == ("unnamed",) or is_benchmark(name)
+
+
+def is_cost(name: str) -> bool:
+    """Whether a column beside a trade's profit is a cost of that trade."""
+    return mentions(name, _COSTS) and not says_percent(name) and not says_cumulative(name)
+
+
+def is_transfer(name: str) -> bool:
+    """Whether a column beside an account's value is money paid in or taken out."""
+    found = set(words(name)) - _FILLER - {"and", "cash", "external"}
+    return bool(found) and found <= _TRANSFERS
 
 
 def is_benchmark(name: str) -> bool:

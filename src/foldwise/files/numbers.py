@@ -19,7 +19,8 @@ MISSING = frozenset(
 )
 
 # These patterns serve both Python and Arrow, so they keep to the syntax that the two share.
-_CURRENCY = "(?:US|[RCA]|HK|NZ)?[$£€¥₹₩₽₺₿¢]|USDT?|EUR|GBP|JPY|CHF|CAD|AUD|INR|kr|zł"
+# Ł is the pound sign of a Western file that has too few words to tell it from a Polish one.
+_CURRENCY = "(?:US|[RCA]|HK|NZ)?[$£Ł€¥₹₩₽₺₿¢]|USDT?|EUR|GBP|JPY|CHF|CAD|AUD|INR|kr|zł"
 _SPACE = "[\\s\u00a0\u202f\u2009]"
 _GROUPING = "'\u2019 \u00a0\u202f\u2009"
 _MULTIPLES = {"K": 1e3, "k": 1e3, "M": 1e6, "B": 1e9}

@@ -37,7 +37,7 @@ class ReadOptions:
     kind: str | None = None
     """What the numbers are: prices, fraction, percent, log, cumulative, equity, pnl or trades."""
     capital: float | None = None
-    """The account's value before the first row, for profits, trades or an equity curve."""
+    """The account's value before the first row, where the file does not give it."""
     columns: Sequence[str] | None = None
     """The columns or assets to use, by name or by position from 1."""
     date_column: str | None = None
@@ -47,9 +47,9 @@ class ReadOptions:
     decimal: str | None = None
     """The decimal mark: point or comma."""
     encoding: str | None = None
-    """The text encoding, such as cp1251."""
+    """The text encoding, such as shift-jis."""
     sheet: str | None = None
-    """The sheet of a workbook, or the file inside a zip archive."""
+    """The sheet of a workbook, or one file of a zip archive or a folder."""
     start: str | None = None
     """Leave out the rows before this day, such as 2020-01-31."""
     end: str | None = None

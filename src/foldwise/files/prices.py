@@ -338,7 +338,7 @@ def prices_of(table: Table) -> Reading:
     by_field = found.values.reshape(len(bars), len(FIELDS), len(stack.labels), -1).swapaxes(0, 1)
     cube = by_field.reshape(len(FIELDS), len(assets), -1)
     lines = np.tile(found.lines, (len(bars), 1))
-    notes += found.notes
+    notes += [*found.notes, *_without_fillers(cube)]
     adjusted = all("adj close" in bar for bar in bars.values())
     notes += _settle_jumps(cube, lines, assets, found, table.options.splits, adjusted=adjusted)
     frame = _frame(cube, lines, assets, found.index, notes)
@@ -427,6 +427,24 @@ def _check_opens(table: Table, values: Floats, notes: list[str]) -> None:
             "Left out the opens, highs and lows: the closes often lie outside their range, as when "
             "only the closes are adjusted."
         )
+
+
+def _without_fillers(cube: Floats) -> list[str]:
+    """Blank, in place, the bars that a feed adds for a closed market: no volume, and no move."""
+    if not (cube[_VOLUME] == 0).any():
+        return []
+    closes = pd.DataFrame(cube[_CLOSE].T).ffill().shift().to_numpy().T
+    still = ((cube[:_VOLUME] == closes) | np.isnan(cube[:_VOLUME])).all(axis=0)
+    # An index or a currency may have no volume at all, or none in its early years.
+    traded = np.logical_or.accumulate(cube[_VOLUME] > 0, axis=1)
+    fillers = still & traded & (cube[_VOLUME] == 0) & ~np.isnan(cube[_CLOSE])
+    # A lone such bar is a day on which nothing traded.
+    fillers &= fillers.sum(axis=1, keepdims=True) > 0.01 * traded.sum(axis=1, keepdims=True)
+    cube[:, fillers] = np.nan
+    note = (
+        f"Took {counted(int(fillers.sum()), 'bar')} with no volume and no move as having no price."
+    )
+    return [note] if fillers.any() else []
 
 
 def _settle_jumps(

@@ -13,15 +13,31 @@ from numpy.typing import NDArray
 from foldwise.arrays import Bools, Floats, Ints
 from foldwise.data import calendar
 from foldwise.data.calendar import show_date
+from foldwise.data.frames import NOTES
 from foldwise.data.sizes import ENOUGH_BARS, is_running_total, too_large_for_fractions
 from foldwise.errors import InputError
-from foldwise.files import names, profits
+from foldwise.files import names
+from foldwise.files.accounts import (
+    Account,
+    is_weekly_or_slower,
+    money,
+    reconcile,
+    returns_of_account,
+)
 from foldwise.files.arrange import Stack, arrange, find_stack, with_parameters, without_keys
-from foldwise.files.kinds import choose_returns, lists_trades
+from foldwise.files.kinds import choose_returns, lists_trades, transfer_columns
 from foldwise.files.layout import Cells
 from foldwise.files.options import Question, ReadOptions, listed, quoted
 from foldwise.files.table import SMALLEST_PRICE, Column, Reading, Table, find_all, table_of
+from foldwise.files.trades import account_of_trades, refuse_unlabelled_trades, transfer_rows
 from foldwise.files.writing import labels_from, literal
+from foldwise.wording import counted
+
+_BLANK_CODES = (-99.99, -999.0)
+"""What Kenneth French's data library writes where it has no figure."""
+_CODES_NOTE = "Read -99.99 and -999 as blank."
+_LEVELS = ("pnl", "equity", "prices", "cumulative")
+"""The kinds which, when the user states them, say that rows with two dates are periods."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,21 +119,20 @@ def _too_calm(figures: Figures) -> bool:
 def returns_of(table: Table) -> Reading:
     """The table's figures as simple returns, with a column per series."""
     kind, columns = choose_returns(table)
-    if kind in ("pnl", "trades"):
-        table = profits.profits_only(table)
-        kind, columns = choose_returns(table)
-    if kind == "trades":
-        return profits.returns_of_trades(table, columns)
-    stated = table.options.kind is not None
-    if not stated and lists_trades(table):
-        raise Question(
-            "The rows are trades, and no column is named as their profit in money. Name it with "
-            'columns=, and give kind="trades" and capital=.',
-            "kind",
-        )
+    stated = table.options.kind
+    is_listed = stated == "trades" or (stated not in _LEVELS and lists_trades(table))
+    if table.whole is not None and (is_listed or kind in ("pnl", "cumulative")):
+        table = table.whole  # The rows before start= give the total that the rest go on from.
+        by_position = {column.position: column for column in table.columns}
+        columns = [by_position[column.position] for column in columns]
+    if is_listed:
+        return _listed_trades(table, columns, kind)
     stack = with_parameters(table, find_stack(table, columns), columns)
+    moved = transfer_rows(table) if kind in ("pnl", "equity") else np.zeros(1, dtype=np.bool_)
     if kind == "pnl" and not table.index.is_unique:
-        profits.refuse_unlabelled_trades(table, stack)
+        refuse_unlabelled_trades(table, stack)
+    if kind == "pnl" and moved.any() and not stack.keys:
+        return _listed_trades(table, columns, "trades")
     values, marked, notes = _values(table, columns, kind)
     found = arrange(table, stack, values)
     figures = Figures(
@@ -127,18 +142,99 @@ def returns_of(table: Table) -> Reading:
         series_labels(table, columns, stack),
         table.options.capital,
     )
-    if not stated and kind not in ("equity", "pnl"):
+    if stated is None and kind not in ("equity", "pnl"):
         question_units(figures, kind, table, np.repeat(marked, len(stack.labels)))
+    flows = transfer_columns(table, kind) if kind != "pnl" else []
     if kind == "pnl":
         running = all(names.says_cumulative(column.name) for column in columns)
-        money = pd.DataFrame(figures.values.T, index=figures.index, columns=figures.labels)
-        frame, converting = profits.returns_of_profits(money, table.options, running=running)
+        frame, converting = _from_profits(figures, table.options, running=running)
+    elif flows or moved.any():
+        frame, converting = _from_equity(figures, _transfers(table, stack, figures, flows, moved))
     else:
         frame, converting = _CONVERSIONS[kind or "fraction"](figures)
+    if kind == "cumulative":
+        frame = frame[table.options.within_span(frame.index)]
     notes += [*found.notes, *converting]
     in_percent = kind in (None, "fraction") and all(marked)
     kind = "percent" if in_percent else kind or "fraction"
-    return Reading.of(frame, kind, table, [*columns, *stack.keys], notes)
+    return Reading.of(frame, kind, table, [*columns, *stack.keys, *flows], notes)
+
+
+def reading_of_account(account: Account, options: ReadOptions) -> Reading:
+    """An account's returns, once it agrees with its file's totals."""
+    agreement = reconcile(account)
+    frame, notes = returns_of_account(account, options)
+    if not len(frame):
+        raise InputError("The file has too few figures to give one bar. Give more history.")
+    trades = "" if account.trades is None else f" on {counted(account.trades, 'trade')}"
+    check = f"The net profit{trades} is {money(account.profits.sum().sum())}. {agreement}"
+    heading = [f"Read as an export from {account.platform}. {check}" if account.platform else check]
+    in_money = account.platform is not None or not account.sized
+    frame.attrs[NOTES] = (*heading[:in_money], *account.notes, *notes)
+    return Reading(
+        frame,
+        "trades" if account.trades is not None else "equity" if account.sized else "pnl",
+        tuple(map(str, frame.columns)),
+        platform=account.platform,
+        check=check if in_money else None,
+        reconciled=bool(account.totals),
+        trades=account.trades,
+    )
+
+
+def _listed_trades(table: Table, columns: list[Column], kind: str | None) -> Reading:
+    if kind not in ("trades", "percent", "fraction", "log"):
+        raise Question(
+            "The rows are trades, and no column is named as their profit. Name it with columns=, "
+            'and give kind="trades" and capital= if it is money, or kind="percent".',
+            "kind",
+        )
+    reading = reading_of_account(account_of_trades(table, columns, kind), table.options)
+    frame = Reading.of(reading.frame, kind, table, columns, reading.frame.attrs[NOTES]).frame
+    return replace(reading, frame=frame, used=tuple(column.name for column in columns))
+
+
+def _from_profits(
+    figures: Figures, options: ReadOptions, *, running: bool
+) -> tuple[pd.DataFrame, list[str]]:
+    """Returns from each period's profit, or from a ``running`` total of it."""
+    profits, index = _frame(figures, figures.values), figures.index
+    if running:
+        profits = profits - profits.ffill().shift().fillna(0)
+    are_bars = not isinstance(index, pd.DatetimeIndex) or is_weekly_or_slower(index)
+    frame, notes = returns_of_account(Account(profits=profits, are_bars=are_bars), options)
+    return frame, ["Took each period's profit from the running total."] * running + notes
+
+
+def _transfers(
+    table: Table, stack: Stack, figures: Figures, flows: list[Column], moved: Bools
+) -> Floats:
+    """What was paid into an account on each bar: from columns, or on rows that are named so."""
+    if len(figures.values) > len(stack.labels):
+        raise Question(
+            "The file has deposits or withdrawals, and several accounts that they could belong "
+            "to. Name one with columns=.",
+            "columns",
+            list(map(str, figures.labels)),
+        )
+    changes = np.nan_to_num(_frame(figures, figures.values).ffill().diff().to_numpy().T)
+    if not flows:
+        return changes * (arrange(table, stack, moved[None].astype(float)).values[0] == 1)
+    paid = np.zeros_like(changes)
+    for column in flows:
+        values = np.nan_to_num(arrange(table, stack, table.numbers(column).values[None]).values[0])
+        if all(word.startswith(("withdr", "outflow")) for word in _transfer_words(column)):
+            values = -np.abs(values)
+        # A column may give each bar's amount or the total so far. The account's moves say which.
+        steps = np.diff(values, prepend=values[:, :1])
+        misses = [np.square(changes - paid - each)[:, 1:].sum() for each in (values, steps)]
+        is_total = misses[1] < misses[0] and np.count_nonzero(steps) <= np.count_nonzero(values)
+        paid += steps if is_total else values
+    return paid
+
+
+def _transfer_words(column: Column) -> list[str]:
+    return [word for word in names.words(column.name) if names.is_transfer(word)]
 
 
 def _values(
@@ -164,7 +260,7 @@ def _values(
                 )
             row[bare] /= 100 if named else 1
         elif named:
-            missing = (row == -99.99) | (row == -999)  # As Kenneth French's data library has them.
+            missing = np.isin(row, _BLANK_CODES)
             codes += int(missing.sum())
             row[:] = np.where(missing, np.nan, row / 100)
         if kind == "cumulative" and "log" in names.words(column.name):
@@ -172,7 +268,7 @@ def _values(
         marks.append("sign" if numbers.percent is not None else "name" if named else "")
     in_percent = [column.name for column, mark in zip(columns, marks, strict=True) if mark]
     notes = [f"Read {listed(in_percent, 3)} as percent."] if in_percent else []
-    return values, marks, notes + ["Read -99.99 and -999 as blank."] * bool(codes)
+    return values, marks, notes + [_CODES_NOTE] * bool(codes)
 
 
 def series_labels(table: Table, columns: Sequence[Column], stack: Stack) -> pd.Index:
@@ -210,19 +306,30 @@ def _from_logs(figures: Figures) -> tuple[pd.DataFrame, list[str]]:
     return _frame(figures, np.expm1(figures.values)), ["Converted log returns to simple returns."]
 
 
-def _from_equity(figures: Figures) -> tuple[pd.DataFrame, list[str]]:
+def _from_equity(
+    figures: Figures, transfers: Floats | None = None
+) -> tuple[pd.DataFrame, list[str]]:
     if (ruined := figures.values <= SMALLEST_PRICE).any():
         raise Question(
             f"{figures.place(ruined)}, and a price or an account's value must be above zero. If "
             'these are returns, give kind="fraction" or kind="percent".',
             "kind",
         )
-    returns = _growth(_frame(figures, figures.values), figures.capital)
+    levels, notes = _frame(figures, figures.values), []
+    returns = _growth(levels, figures.capital)
+    if transfers is not None:
+        transfers[:, 0] = 0.0  # Whatever opened the account is its starting value.
+        # A transfer on a bar with no value shows in the next one that has.
+        paid = _frame(figures, transfers).cumsum().where(levels.notna())
+        returns -= (paid - paid.ffill().shift().fillna(0.0)) * (1 + returns) / levels
+        notes.append(f"Counted transfers of {money(transfers.sum())} as capital and not as profit.")
     if figures.capital is not None:
-        return returns, [f"Took returns from the changes in value, from {figures.capital:,g}."]
+        note = f"Took returns from the changes in value, from {figures.capital:,g}."
+        return returns, [*notes, note]
     return returns.iloc[1:], [
+        *notes,
         "Took returns from the changes in value. The first row is the starting value, unless "
-        "capital= gives an earlier one."
+        "capital= gives an earlier one.",
     ]
 
 
@@ -257,10 +364,15 @@ def plain_frame(cells: Cells, options: ReadOptions) -> pd.DataFrame:
     else:
         columns = find_all(table.columns, options.columns)
     stack = find_stack(table, columns)
-    found = arrange(table, stack, np.array([table.numbers(column).values for column in columns]))
+    values = np.array([table.numbers(column).values for column in columns])
+    # In a column whose other figures come near them, they are figures too.
+    codes = np.isin(values, _BLANK_CODES)
+    codes &= ~(~codes & (values < -90)).any(axis=1, keepdims=True)
+    found = arrange(table, stack, np.where(codes, np.nan, values))
     values = found.values.reshape(-1, len(found.index)).T
     frame = pd.DataFrame(values, found.index, series_labels(table, columns, stack), copy=False)
-    return Reading.of(frame, "numbers", table, [*columns, *stack.keys], found.notes).frame
+    notes = [*found.notes, *[_CODES_NOTE] * bool(codes.any())]
+    return Reading.of(frame, "numbers", table, [*columns, *stack.keys], notes).frame
 
 
 def _flags_as_numbers(cells: pa.ChunkedArray) -> pa.ChunkedArray:

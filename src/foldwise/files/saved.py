@@ -19,10 +19,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from foldwise.arrays import Floats
+from foldwise.data.calendar import remember_periods
+from foldwise.data.frames import NOTES
 from foldwise.data.tables import as_trials
 from foldwise.data.trials import CHUNK_CELLS, Trials
 from foldwise.errors import InputError, check_choice, check_number
 from foldwise.files import sources
+from foldwise.files.options import Question, ReadOptions
 from foldwise.files.writing import labels_from, level_values, write_csv, write_whole
 from foldwise.progress import track
 
@@ -84,6 +87,24 @@ def saved_in(file: pq.ParquetFile) -> Saved | None:
         tuple(map(str, found["notes"])),
         stacked,
     )
+
+
+def saved_frame(file: pq.ParquetFile, saved: Saved, options: ReadOptions) -> pd.DataFrame:
+    """The returns in a file that ``write_trials`` saved, from ``start`` to ``end``."""
+    sources.check_shape(len(saved.index), len(saved.labels))
+    if options.kind not in (None, "fraction"):
+        raise Question("The file is a saved table of simple returns. Leave out kind=.", "kind")
+    if options.columns is not None:
+        raise Question("A saved table is read whole. Leave out columns=.", "columns")
+    if saved.stacked:
+        values = file.read(["return"]).column(0).to_numpy().reshape(-1, len(saved.index)).copy()
+    else:
+        values = np.array([column.to_numpy() for column in file.read().columns[1:]])
+    frame = pd.DataFrame(values.T, index=saved.index, columns=saved.labels, copy=False)
+    frame.attrs[NOTES] = saved.notes
+    remember_periods(frame, saved.periods_per_year)
+    rows = options.within_span(frame.index)
+    return frame if rows.all() else frame[rows]
 
 
 def _fingerprint(names: Sequence[str]) -> int:

@@ -18,8 +18,8 @@ from foldwise.data.grid import Grid
 from foldwise.data.sizes import too_large_for_fractions
 from foldwise.data.trials import InMemory, Summary, Trials
 from foldwise.errors import InputError
+from foldwise.files.documents import PARQUET, refusing_damage
 from foldwise.files.options import quoted
-from foldwise.files.parquet import MAGIC, refusing_damage
 from foldwise.files.readers import read_returns
 from foldwise.files.saved import Saved, saved_in
 from foldwise.progress import track
@@ -160,7 +160,9 @@ def _foreign_store(path: Path, file: pq.ParquetFile) -> WideStore:
     numeric = np.array(
         [pa.types.is_floating(f.type) or pa.types.is_integer(f.type) for f in fields]
     )
-    others = stored + [f.name for f, keep in zip(fields, numeric, strict=True) if not keep]
+    others = [f.name for f, keep in zip(fields, numeric, strict=True) if not keep]
+    # Beside a column of dates, an index of whole numbers is left over from filtering the rows.
+    others += [n for n in stored if not (others and pa.types.is_integer(schema.field(n).type))]
     index: pd.Index = pd.RangeIndex(file.metadata.num_rows)
     if len(others) > 1 or not numeric.any():
         raise InputError(
@@ -249,7 +251,7 @@ def _open(path: Path) -> tuple[Store | None, Saved | None]:
             magic = raw.read(4)
     if magic == _ARRAY_MAGIC:
         return ArrayStore.at(path), None
-    if magic != MAGIC:
+    if magic != PARQUET:
         return None, None
     with refusing_damage(), pq.ParquetFile(path) as file:
         if file.metadata.num_rows * file.metadata.num_columns <= SLAB_CELLS:

@@ -15,7 +15,6 @@ from foldwise.data.frames import NOTES
 from foldwise.errors import InputError
 from foldwise.files import names
 from foldwise.files.dates import (
-    DAY,
     MONTHS,
     Stamps,
     is_date,
@@ -173,7 +172,8 @@ class Timeline:
 def find_timeline(cells: Cells, columns: list[Column], options: ReadOptions) -> Timeline | None:
     """The rows' dates, or ``None`` if no column holds any."""
     edges = [columns[position] for position in probes(len(columns))]
-    dated = [c for c in edges if c.position == cells.block.dates or _holds_dates(c)]
+    usual = None if cells.block.dates is None else numeric_style(columns[cells.block.dates].sample)
+    dated = [c for c in edges if c.position == cells.block.dates or _holds_dates(c, usual)]
     clocks = [column for column in edges if column not in dated and _holds_clocks(column)]
     opened = None
     if options.date_column is not None:
@@ -189,16 +189,18 @@ def find_timeline(cells: Cells, columns: list[Column], options: ReadOptions) -> 
     parts = _calendar_parts(source, edges)
     stamps = parse_dates(_joined(parts) if parts else source.cells, options.date_order)
     clock = min(clocks, key=lambda c: abs(c.position - source.position - 0.5), default=None)
-    if clock is not None and not (stamps.wall[stamps.known] % DAY).any():
+    if clock is not None and stamps.are_days:
         stamps = with_clock(stamps, clock.cells)
     return Timeline(stamps, source, [source, *dated, *clocks, *parts], opened)
 
 
-def _holds_dates(column: Column) -> bool:
+def _holds_dates(column: Column, usual: str | None) -> bool:
+    """``usual`` is the way in which the table's first dates are numbered, if they are."""
     if 2 * sum(map(is_date, column.sample)) > len(column.sample):
         return True
     named = names_dates(column.name) and names.quantity(column.name) is None
-    return named and numeric_style(column.sample) in ("YYYYMMDD", "Unix times")
+    style = numeric_style(column.sample) if named else None
+    return style is not None and style in ("YYYYMMDD", "Unix times", usual)
 
 
 def _holds_clocks(column: Column) -> bool:
@@ -376,6 +378,8 @@ class Table:
     date_name: str | None = None
     opened: pd.Timestamp | None = None
     """In a list of trades with two dates each, when the first was opened."""
+    whole: "Table | None" = None
+    """The table before ``start`` and ``end`` cut it, if they did."""
 
     @cached_property
     def numeric(self) -> list[Column]:
@@ -512,6 +516,12 @@ def _without_row_numbers(table: Table) -> Table:
     first = table.numeric[0]
     numbers = [int(text) for text in first.sample if text.isdecimal()]
     counts = len(numbers) == len(first.sample) > 1 and set(np.diff(numbers)) == {1}
+    # pandas leaves the rows' old numbers, with no name, when it has filtered or sorted them.
+    unnamed = first.name == "__index_level_0__" or (
+        not any(first.label) and any(table.numeric[1].label)
+    )
+    if unnamed and first.is_whole and not counts:
+        return replace(table, columns=table.columns[1:])
     if not counts or (numbers[0] > 1 and any(first.label) and not mentions(first.name, COUNTERS)):
         return table
     index = table.index if table.date_name else table.index + numbers[0]
@@ -520,7 +530,8 @@ def _without_row_numbers(table: Table) -> Table:
 
 def _within_span(table: Table) -> Table:
     rows = table.options.within_span(table.index)
-    return table.take(rows, f"Left out {counted(int((~rows).sum()), 'row')} by start= and end=.")
+    note = f"Left out {counted(int((~rows).sum()), 'row')} by start= and end=."
+    return table if rows.all() else replace(table.take(rows, note), whole=table)
 
 
 def _with_months_as_rows(cells: Cells) -> Cells:
@@ -553,6 +564,11 @@ class Reading:
     frame: pd.DataFrame
     kind: str
     used: tuple[str, ...]
+    platform: str | None = None
+    check: str | None = None
+    """The net profit that was read from an account, and the file's totals that agree with it."""
+    reconciled: bool = False
+    trades: int | None = None
 
     @classmethod
     def of(
@@ -566,10 +582,8 @@ class Reading:
         """Attach the notes, with one that names the columns of numbers that went unused."""
         if np.isnan(frame.to_numpy()).all():
             raise InputError("The file has too few figures to give one bar. Give more history.")
-        taken = set(used)
-        unused = [
-            column.name for column in table.columns if column not in taken and not column.is_empty
-        ]
+        taken = {column.position for column in used}
+        unused = [c.name for c in table.columns if c.position not in taken and not c.is_empty]
         left_out = [f"Did not use the column{'s' * (len(unused) > 1)} {listed(unused)}."]
         frame.attrs[NOTES] = (*table.notes, *notes, *left_out[: len(unused)])
         return cls(frame, kind, tuple(column.name for column in used))

@@ -1,0 +1,145 @@
+"""What a platform's reader works with: a header in a sheet, and some of the rows below it."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from foldwise.arrays import Bools, Floats, Ints
+from foldwise.errors import InputError
+from foldwise.files import names
+from foldwise.files.accounts import Total
+from foldwise.files.dates import parse_dates, with_clock
+from foldwise.files.documents import Document, Sheet
+from foldwise.files.layout import HEAD_ROWS, cell
+from foldwise.files.numbers import decimal_mark, is_number, parse_numbers
+from foldwise.files.options import ReadOptions, quoted
+from foldwise.files.table import Column, Table
+
+
+@dataclass(frozen=True, eq=False)
+class Section:
+    """Rows of a sheet, under the header that is on row ``top``."""
+
+    sheet: Sheet
+    top: int
+    rows: Ints
+    options: ReadOptions
+
+    @classmethod
+    def below(cls, sheet: Sheet, top: int, options: ReadOptions) -> "Section":
+        return cls(sheet, top, np.arange(top + 1, len(sheet.rows)), options)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, which: Bools | Ints | slice) -> "Section":
+        return replace(self, rows=self.rows[which])
+
+    @cached_property
+    def header(self) -> list[str]:
+        return self.sheet.row(self.top)
+
+    @property
+    def lines(self) -> Ints:
+        return self.rows + 1
+
+    def find(self, *keys: str) -> int | None:
+        """The position of the first of some names that the header has, as :func:`names.key`."""
+        own = _joined(map(names.key, self.header))
+        return next((own.index(key) for key in _joined(keys) if key in own), None)
+
+    def place(self, *keys: str) -> int:
+        """As :meth:`find`, for a column that the layout cannot do without."""
+        position = self.find(*keys)
+        if position is None:
+            raise InputError(f"The export has no column {keys[0]!r}. Export it with all columns.")
+        return position
+
+    def cells(self, position: int) -> pa.ChunkedArray:
+        return self.sheet.column(position).take(self.rows)
+
+    def text(self, position: int) -> pd.Series:
+        return self.cells(position).fill_null("").to_pandas()
+
+    def matches(self, position: int, pattern: str) -> Bools:
+        """The rows whose cell is ``pattern``, in any letter case."""
+        return self.text(position).str.fullmatch(pattern, case=False).to_numpy(bool)
+
+    def filled(self, position: int) -> Bools:
+        return self.cells(position).is_valid().to_numpy()
+
+    def numbers(self, *positions: int) -> list[Floats]:
+        """Some columns, with blanks as zero. They settle the decimal mark between them."""
+        columns = [Column(p, (cell(self.header, p),), "", self.cells(p)) for p in positions]
+        table = Table(
+            columns=columns,
+            index=pd.RangeIndex(len(self)),
+            lines=self.lines,
+            level_names=(),
+            options=self.options,
+            usual_mark="point",
+            notes=(),
+        )
+        return [np.nan_to_num(table.numbers(column).values) for column in columns]
+
+    def times(self, position: int, clock: int | None = None) -> pd.DatetimeIndex:
+        """A column of dates as local times, with a column of times added if ``clock`` is one."""
+        if not len(self):
+            raise InputError("The export has no closed trades. Give one that has.")
+        stamps = parse_dates(self.cells(position), self.options.date_order)
+        if clock is not None and stamps.are_days:
+            stamps = with_clock(stamps, self.cells(clock))
+        if not stamps.known.all():
+            row = int(stamps.known.argmin())
+            raise InputError(
+                f"On line {self.lines[row]}, {quoted(self.text(position)[row])} is not a date like "
+                "the others. Export the file again."
+            )
+        return pd.DatetimeIndex(stamps.wall.view("datetime64[us]"))
+
+
+def headed(document: Document, options: ReadOptions, *keys: str) -> Section | None:
+    """The rows below the first header that has all these names, as :func:`names.key`."""
+    for sheet, top, found in headers(document):
+        if set(_joined(keys)) <= set(_joined(found)):
+            return Section.below(sheet, top, options)
+    return None
+
+
+def _joined(keys: Iterable[str]) -> list[str]:
+    """Names such as ``LevelOfDetail`` do not always split into their words."""
+    return [key.replace(" ", "") for key in keys]
+
+
+def headers(document: Document) -> Iterator[tuple[Sheet, int, list[str]]]:
+    """Each row that could be a header: its sheet, its number and its names."""
+    return ((sheet, top, found) for sheet in document.sheets for top, found in sheet.headers)
+
+
+def figure(document: Document, *labels: str) -> float | None:
+    """The number beside a label in the summary above, below or apart from a list."""
+    for sheet in document.sheets:
+        count = len(sheet.rows)
+        for number in (*range(count)[:HEAD_ROWS], *range(HEAD_ROWS, count)[-HEAD_ROWS:]):
+            row = list(filter(None, sheet.row(number)))
+            for label, text in pairwise(row):
+                if label[0].isalpha() and names.key(label) in labels and is_number(text):
+                    return as_number(text)
+    return None
+
+
+def as_number(text: str) -> float:
+    """One cell's value, or NaN."""
+    mark = decimal_mark([text]) or "point"
+    return float(parse_numbers(pa.chunked_array([[text]], pa.string()), mark).values[0])
+
+
+def stated(document: Document, amounts: Floats, name: str) -> Sequence[Total]:
+    """The check of ``amounts`` against a summary's figure, if the file has that figure."""
+    found = figure(document, names.key(name))
+    return [] if found is None else [Total.of(name, found, amounts)]
