@@ -24,6 +24,23 @@ def cases(size, rng):
             least = None if size == "small" else WITHIN_HALF_AGAIN
             yield from _sweeps(folder, rng, int(1_000 * SCALES[size]), least)
             yield from _minutes(folder, rng, int(2_000_000 * SCALES[size]), least)
+            yield _export(folder, rng, int(100_000 * SCALES[size]), size == "usual")
+
+
+def _export(folder, rng, n_trades, has_target):
+    """TradingView's list, which has two rows for each trade."""
+    profits = rng.normal(1, 20, n_trades).round(2)
+    exits = pd.date_range("2015-01-01", periods=n_trades, freq="47min")
+    trades = {"Trade #": np.arange(n_trades) + 1, "Type": "Exit long", "Date and time": exits}
+    trades |= {"Signal": "x", "Price USD": 100.25, "Size (qty)": 3, "Size (value)": 300.75}
+    for name in ("Net P&L", "Favorable excursion", "Adverse excursion", "Cumulative P&L"):
+        amounts = profits.cumsum().round(2) if name.startswith("Cum") else profits
+        trades |= {f"{name} USD": amounts, f"{name} %": (amounts / 1e4).round(2)}
+    entries = {"Type": "Entry long", "Date and time": exits - pd.Timedelta("20min")}
+    rows = pd.concat([pd.DataFrame(trades), pd.DataFrame(trades | entries)])
+    rows.sort_index(kind="stable").to_csv(path := folder / "trades.csv", index=False)
+    read, most = partial(read_returns, path, capital=1e6), 2.0 if has_target else None
+    return Case("read_returns export", f"{n_trades:,} trades", read, most_seconds=most)
 
 
 def _sweeps(folder, rng, n_columns, least):

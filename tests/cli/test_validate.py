@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 import foldwise as fw
+from tests.files import exports
 from tests.tables import annual_sharpe, random_table
 
 GRID = "--param fast=5,10,20 --param slow=50:250:25"
@@ -240,3 +241,18 @@ def test_bad_input_is_a_short_message_and_status_2(run, line, message):
     assert (outcome.status, outcome.out) == (2, "")
     assert message in outcome.err
     assert "Traceback" not in outcome.err
+
+
+def test_runs_in_many_files_and_the_optimiser_s_count(run):
+    Path("runs").mkdir()
+    for n in (10, 20, 30):
+        data = exports.LAYOUTS["MetaTrader 5, deals"](exports.trades(150, seed=n))
+        Path(f"runs/len{n}.csv").write_bytes(data)
+    Path("passes.csv").write_text("Pass,Profit,Len\n" + "1,2.5,10\n" * 400)
+    folder = run("validate runs --tried passes.csv --report r.html")
+    assert "MetaTrader 5. 3 of 3 agree" in " ".join(folder.out.split())
+    assert "MetaTrader 5. 3 of 3 agree" in Path("r.html").read_text(encoding="utf-8")
+    listed = run("validate runs/len10.csv runs/len20.csv runs/len30.csv --n-trials 400")
+    assert folder.out == listed.out != run("validate runs").out
+    assert "--tried" in run("validate passes.csv").err
+    assert run("inspect runs/len10.csv --json").json["platform"] == "MetaTrader 5"

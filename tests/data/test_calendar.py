@@ -113,3 +113,7 @@ def test_a_day_with_no_midnight():
     assert result.trials.periods_per_year == 8760
     assert "2023-04-28 01:00" in repr(result.trials)
     assert result.to_dict()
+    bars = pd.date_range("2023-04-26", periods=5000, freq="h", tz="Africa/Cairo")
+    counts = pd.Series(np.arange(5000.0), bars)
+    assert fw.as_of(counts, bars, lag="1d").iloc[-1] == 4975
+    assert fw.as_of(counts, bars).iloc[-1] == 4998

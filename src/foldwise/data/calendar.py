@@ -152,6 +152,15 @@ def on_one_scale(dates: pd.DatetimeIndex, bars: pd.DatetimeIndex) -> tuple[Ints,
     return _ticks(local_dates, "us"), _ticks(local_bars, "us")
 
 
+def later(times: pd.DatetimeIndex, span: pd.DateOffset | datetime.timedelta) -> pd.DatetimeIndex:
+    """``times + span``. Where a change of clocks skips or repeats that time, the later one."""
+    if times.tz is None or not isinstance(span, pd.DateOffset):
+        return times + span
+    winter = np.zeros(len(times), dtype=np.bool_)
+    local = times.tz_localize(None) + span
+    return local.tz_localize(times.tz, ambiguous=winter, nonexistent="shift_forward")
+
+
 def _ticks(times: pd.DatetimeIndex, unit: str) -> Ints:
     if unit == "D":  # Several times quicker than NumPy's conversion, on every table's way in.
         return times.asi8 // (np.timedelta64(1, "D") // np.timedelta64(1, times.unit))

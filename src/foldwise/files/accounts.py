@@ -201,7 +201,7 @@ def _capital(
     if own is None or own <= 0:
         raise Question(
             "The file holds profits in money, and a return needs the size of the account. Give "
-            "its starting value, as capital=100000."
+            "its starting value with capital=, such as 100000."
             + ' If they are returns, give kind="fraction".'
             * (account.platform is None),
             "capital",

@@ -339,6 +339,8 @@ def _read_into(known: dict[str, Any], opened: Document | Members, options: ReadO
         known.update(_outcome(reading))
     elif accounts := accounts_in(opened, options):
         known.update(holds="returns", platform=accounts[0].platform, trades=accounts[0].trades)
+        known.update(_span(accounts[0].profits.index.normalize().unique().sort_values()))
+        known.update(periods_per_year=None)
         known.update(_outcome(_export(accounts, options)))
     else:
         refuse_summary(opened)

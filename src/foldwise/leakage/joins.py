@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from foldwise.data.calendar import later
 from foldwise.data.frames import as_dates, as_frame
 from foldwise.errors import InputError, check_count
 
@@ -103,14 +104,14 @@ def _in_zone_of(bars: pd.DatetimeIndex, times: pd.DatetimeIndex) -> pd.DatetimeI
 def _first_bars(times: pd.DatetimeIndex, bars: pd.DatetimeIndex, lag: Any) -> Any:
     """The first bar that may use each value."""
     if not isinstance(lag, Integral):
-        return bars.as_unit("ns").searchsorted((times + _span(lag)).as_unit("ns"))
+        return bars.as_unit("ns").searchsorted(later(times, _span(lag)).as_unit("ns"))
     count = check_count("lag", lag, least=0)
     bars, times = bars.as_unit("ns"), times.as_unit("ns")
     if count == 0:
         return bars.searchsorted(times)
     # A date with no time could mean that evening, so on intraday bars its whole day is too soon.
-    if (times == times.normalize()).all():
-        bars = bars.normalize()
+    if times.tz_localize(None).is_normalized:
+        bars, times = bars.tz_localize(None).normalize(), times.tz_localize(None)
     return bars.searchsorted(times, side="right") + count - 1
 
 

@@ -43,8 +43,8 @@ def refuse_summary(document: Document) -> None:
         raise SummaryOnly(
             f"The file is a summary from {maker}, with a row for each of {count:,} configurations "
             f"and no time series. To validate them, {_EXPORTS[maker]}, and give the folder. If you "
-            f"keep only some, count them all with n_trials={count}, or on the command line with "
-            "--tried and this file.",
+            f"keep only some, count them all with n_trials={count}, or on the command line by "
+            "naming this file after --tried.",
             count,
         )
 
