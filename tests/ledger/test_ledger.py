@@ -28,8 +28,8 @@ def rule(prices, n):
 
 def look(ledger, prices=CLOSE, windows=(5, 10), strategy=rule):
     grid = windows if isinstance(windows, Grid) else Grid(pd.Index(windows, name="n"))
-    found = record(ledger, Attempt(pd.DataFrame(prices), strategy, grid))
-    return found.configurations, found.looks
+    looks = record(ledger, Attempt(pd.DataFrame(prices), strategy, grid))
+    return looks.configurations, looks.looks
 
 
 def test_a_rerun_adds_a_look_and_a_wider_grid_adds_what_is_new(ledger):
@@ -99,7 +99,7 @@ def test_a_million_configurations_take_little_room(ledger):
 def test_a_sweep_and_its_validation_are_one_look(ledger):
     trials = fw.sweep(CLOSE, rule, {"n": [5, 10]}, ledger=ledger)
     counts = [record_trials(ledger, trials) for _ in range(2)]
-    assert [(found.configurations, found.looks) for found in counts] == [(2, 1), (2, 2)]
+    assert [(looks.configurations, looks.looks) for looks in counts] == [(2, 1), (2, 2)]
     unrecorded = fw.sweep(CLOSE, rule, {"n": [10, 20]}, cost_bps=1)
     assert record_trials(ledger, unrecorded).configurations == 3
 
@@ -157,7 +157,7 @@ def test_writers_in_several_threads_and_processes_lose_nothing(ledger):
     ("text", "message"),
     [
         ("date,close\n2020-01-01,1\n", "not a foldwise ledger"),
-        ('{"foldwise_ledger":2}\n', "Upgrade"),
+        ('{"foldwise_ledger":3}\n', "Upgrade"),
     ],
 )
 def test_a_file_that_cannot_be_read_is_left_alone(ledger, text, message):
@@ -179,10 +179,15 @@ def test_a_ledger_in_format_1_still_counts(ledger, sp500):
     """The sample holds two sweeps of ma_cross and a table. Never regenerate it."""
     shutil.copy(Path(__file__).with_name("format_1.jsonl"), ledger)
     trials = fw.sweep(sp500["2021":], fw.strategies.ma_cross, {"fast": [5, 7], "slow": [20]})
-    found = record_trials(ledger, trials)
-    assert (found.configurations, found.looks, found.strategies) == (7, 4, 2)
+    looks = record_trials(ledger, trials)
+    assert (looks.configurations, looks.looks, looks.strategies) == (7, 4, 2)
     table = pd.DataFrame({"long": sp500.pct_change()["2021":]})
     assert record_trials(ledger, fw.as_trials(table)).configurations == 7
+    header, lines = ledger.read_text().split("\n", 1)
+    assert header == '{"foldwise_ledger":2}'
+    assert lines.startswith(
+        Path(__file__).with_name("format_1.jsonl").read_text().split("\n", 1)[1]
+    )
 
 
 def test_the_bars_that_the_first_look_saw_are_counted(ledger):

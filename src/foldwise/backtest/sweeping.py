@@ -13,7 +13,7 @@ from foldwise.backtest.sources import make_source
 from foldwise.backtest.survey import OUTSIZED, Survey
 from foldwise.data import calendar
 from foldwise.data.trials import Trials
-from foldwise.ledger import record
+from foldwise.ledger import record, record_columns
 from foldwise.parallel import Workers
 from foldwise.wording import counted
 
@@ -99,7 +99,7 @@ def sweep(
     if ledger is not None:
         record(ledger, recipe.attempt)
     source, runner, survey = make_source(runner, workers, chunks)
-    return Trials(
+    trials = Trials(
         index=index[survey.start :],
         grid=recipe.grid,
         periods_per_year=runner.broker.periods_per_year,
@@ -109,6 +109,9 @@ def sweep(
         buy_and_hold=runner.broker.buy_and_hold[survey.start :],
         recipe=recipe,
     )
+    if ledger is not None:
+        record_columns(ledger, trials)
+    return trials
 
 
 def _notes(runner: Runner, survey: Survey) -> Iterator[str]:

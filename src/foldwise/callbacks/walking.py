@@ -200,10 +200,32 @@ def walk_forward(
         A dated table, cut as the returns are. A callback gets it in a parameter named
         ``features``, or else as one more argument. Columns that were computed from later returns
         are purged from the ends of train windows, and ``signal`` may not read them early.
-    cost_bps, borrow_bps, delay, ledger, n_jobs, scheduler
-        As for :func:`foldwise.sweep`.
+    cost_bps, borrow_bps
+        Basis points per unit of position changed, and a year per unit short. Each is one number,
+        or a dict with one for each asset.
+    delay
+        Further bars between a decision and its fill.
     check
-        Raise :class:`foldwise.InputError` if ``signal`` looks ahead.
+        Audit ``signal``, and raise :class:`foldwise.InputError` if it looks ahead.
+    ledger
+        A file in which to record this look before anything is fitted.
+    periods_per_year
+        Bars in a year. By default, read from the dates.
+    n_jobs, scheduler
+        Local cores (-1 for all), or a Dask scheduler's address or client, for the folds.
+    rng
+        The seed of the audit.
+
+    Returns
+    -------
+    FittedRecord
+        The stitched out-of-sample returns in ``oos``, each fold's fit and figures in ``folds``,
+        their ``diagnostics``, and the fit to trade in ``deploy``.
+
+    References
+    ----------
+    Pardo (2008). The Evaluation and Optimization of Trading Strategies, chapter 11.
+    López de Prado (2018). Advances in Financial Machine Learning, chapter 7, for purging.
 
     Examples
     --------

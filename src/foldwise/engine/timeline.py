@@ -10,6 +10,7 @@ import pandas as pd
 from foldwise.arrays import Ints
 from foldwise.data.frames import as_dates, as_frame
 from foldwise.engine.bars import Bars
+from foldwise.engine.panels import refuse_panel
 from foldwise.errors import InputError
 
 
@@ -28,19 +29,21 @@ class Timeline:
         return cls(pd.RangeIndex(n_bars), periods_per_year)
 
     @classmethod
-    def of_rows(cls, table: Any, groups: Any = None) -> "Timeline":
+    def of_rows(cls, table: Any, groups: Any = None, target: Any = None) -> "Timeline":
         """The timeline of a scikit-learn ``X``: from ``groups``, its dates, or its row order."""
         if table is None and groups is None:
             raise InputError("This scheme's folds depend on the data. Pass X.")
         if groups is None:
             times = _times_of(table)
+            if times.dtype.kind in "iu" and times.is_unique:  # Row numbers, which date nothing.
+                refuse_panel(table, target)
         else:
             times = _as_times(pd.Index(groups))
             if times is None:
                 raise InputError("groups= must hold each row's date, or a number that orders it.")
-            if table is not None and len(times) != _row_count(table):
+            if table is not None and len(times) != row_count(table):
                 raise InputError(
-                    f"groups= has {len(times):,} values for {_row_count(table):,} rows. "
+                    f"groups= has {len(times):,} values for {row_count(table):,} rows. "
                     "Give one date a row."
                 )
         if times.hasnans:
@@ -82,11 +85,28 @@ class Timeline:
         return np.flatnonzero(bars.mask(len(self))[self.bar_of_row])
 
 
+def row_times(rows: Any) -> pd.Index:
+    """Each row's date, from a table, an index, or the dates or numbers that order the rows."""
+    if isinstance(rows, pd.MultiIndex):
+        rows = pd.Series(0.0, rows)
+    if isinstance(rows, pd.Series) and as_dates(pd.Index(rows)) is not None:
+        rows = pd.Index(rows)
+    if isinstance(rows, pd.Series) or np.ndim(rows) != 1:
+        times = _times_of(rows) if np.ndim(rows) else None
+        numbered = times is not None and times.dtype.kind in "iu" and times.is_unique
+        times = None if numbered else times
+    else:
+        times = _as_times(pd.Index(rows))
+    if times is None:
+        raise InputError("with_dates needs each row's date: a dated table, its index or a column.")
+    return times
+
+
 def _times_of(table: Any) -> pd.Index:
     if hasattr(table, "columns"):
         table = as_frame(table, "rows")  # Its dates may be a column, as in any Polars frame.
     if not isinstance(table, pd.DataFrame | pd.Series):
-        return pd.RangeIndex(_row_count(table))
+        return pd.RangeIndex(row_count(table))
     if not isinstance(table.index, pd.MultiIndex):
         times = _as_times(table.index)
         return pd.RangeIndex(len(table)) if times is None else times
@@ -101,5 +121,5 @@ def _as_times(labels: pd.Index) -> pd.Index | None:
     return labels if labels.dtype.kind in "iuf" else as_dates(labels)
 
 
-def _row_count(table: Any) -> int:
+def row_count(table: Any) -> int:
     return int(table.shape[0]) if hasattr(table, "shape") else len(table)

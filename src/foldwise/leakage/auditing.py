@@ -66,9 +66,38 @@ def audit(
 ) -> Audit:
     """Change the future, and see whether the earlier positions of a strategy move.
 
-    The arguments are those of :func:`foldwise.sweep`. ``runs`` is about how often the strategy may
-    be called: by default up to 500 times, and fewer on a small grid or on large data.
+    Parameters
+    ----------
+    prices
+        Closes with a column for each asset, or fields such as "open" and "close".
+    strategy
+        ``strategy(prices, **params)`` gives a position for each bar, as for :func:`foldwise.sweep`.
+    grid
+        A dict of lists, or a list of dicts. By default, a built-in strategy's own grid.
+    universe
+        True or false for each date and asset. A universe that no asset leaves gets a warning.
+    output
+        "returns" for a function that gives its own net return on each bar. It is also tried for a
+        position that earns the bar that decided it.
+    runs
+        About how often the strategy may be called in the search for look-ahead: by default up to
+        500 times, and fewer on a small grid or on large data.
+    rng
+        The seed of the other futures, and of the sample of configurations.
 
+    Returns
+    -------
+    Audit
+        ``leaks`` says whether a leak was shown, and ``doubts`` holds the warnings that leave one
+        open. ``findings`` has them all, each with its likely cause.
+
+    References
+    ----------
+    Kaufman, Rosset, Perlich and Stitelman (2012). Leakage in data mining: formulation, detection,
+    and avoidance. ACM Transactions on Knowledge Discovery from Data 6(4).
+
+    Examples
+    --------
     >>> import numpy as np
     >>> import pandas as pd
     >>> prices = pd.Series(100 + np.random.default_rng(0).normal(size=300).cumsum())

@@ -27,11 +27,33 @@ def as_of(
 ) -> Any:
     """For each date in ``index``, the latest value of each feature that was known by then.
 
-    A value is known at its row's date, or at the date in the column ``known``, plus ``lag``. The
-    lag is a span (``"45d"``, ``"3mo"``) or a number of bars of ``index``. The default of one bar
-    allows for news that comes after the close. ``by`` names the column of assets in a stacked
-    table, which then become a level of the result's columns.
+    Parameters
+    ----------
+    features
+        A Series or a table, dated by its index or by the column ``known``. A period counts as its
+        last day.
+    index
+        The dates of the bars, in order, or a table that has them.
+    lag
+        How long after its date a value may be used: a number of bars of ``index``, or a span such
+        as ``"45d"`` or ``"3mo"``. The default of one bar allows for news after the close.
+    known
+        The column with each row's date of publication.
+    by
+        The column of assets in a stacked table. They become a level of the result's columns.
 
+    Returns
+    -------
+    Series or DataFrame
+        A row for each date in ``index``, missing until a first value is known.
+
+    References
+    ----------
+    Banz and Breen (1986). Sample-dependent results using accounting and market data: some evidence.
+    Journal of Finance 41(4).
+
+    Examples
+    --------
     >>> profit = pd.Series([1.0, 2.0], pd.to_datetime(["2024-01-02", "2024-01-04"]))
     >>> as_of(profit, pd.bdate_range("2024-01-02", periods=4)).tolist()
     [nan, 1.0, 1.0, 2.0]

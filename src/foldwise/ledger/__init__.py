@@ -1,5 +1,21 @@
 """A file that remembers what was tried, so that the luck tests can count all of it."""
 
-from foldwise.ledger.looks import Attempt, LedgerPath, Looks, looks_of, record, record_trials
+from foldwise.ledger.looks import (
+    Attempt,
+    LedgerPath,
+    Looks,
+    looks_of,
+    record,
+    record_columns,
+    record_trials,
+)
 
-__all__ = ["Attempt", "LedgerPath", "Looks", "looks_of", "record", "record_trials"]
+__all__ = [
+    "Attempt",
+    "LedgerPath",
+    "Looks",
+    "looks_of",
+    "record",
+    "record_columns",
+    "record_trials",
+]

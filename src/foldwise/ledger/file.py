@@ -1,7 +1,9 @@
-"""The ledger on disk: a header, then one line of JSON a look, only ever appended to."""
+"""The ledger on disk: a header, then lines of JSON, only ever appended to."""
 
+import base64
 import json
 import os
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,12 +13,14 @@ from foldwise.errors import InputError
 
 Entry: TypeAlias = dict[str, Any]
 
-FORMAT = 1
+FORMAT = 2
+"""Format 2 added the lines that hold a table's columns. Its looks are those of format 1."""
 _FIELDS = {
     "strategy": {"name", "id"},
     "grid": {"id", "size"},
     "data": {"sha256", "bars", "times", "names", "levels"},
 }
+_LINKS, _SKETCHES = {"of", "repeats"}, {"first", "last", "bars", "spans", "sums"}
 _LOCK_SECONDS = 60
 
 
@@ -30,19 +34,25 @@ class LedgerFile:
         first = stream.readline(1_000)
         if header.startswith(first):  # A crash may have cut even the header short.
             self._write(header[len(first) :])
-        else:
-            _check_header(path, first)
+        elif _version(path, first) < FORMAT:
+            # An earlier release must refuse the file from now on, or it would count too few.
+            with path.open("r+b") as rewriting:
+                rewriting.write(header.rstrip().ljust(len(first.rstrip())))
         lines = stream.readlines()
         self._torn = bool(lines) and not lines[-1].endswith(b"\n")
         parsed = [_parse(line) for line in lines if line.strip()]
-        self.entries = [entry for entry in parsed if _is_whole(entry)]
-        self.damaged = len(parsed) - len(self.entries)
+        self.looks = [entry for entry in parsed if _is_look(entry)]
+        self.columns = [entry["columns"] for entry in parsed if _is_columns(entry)]
+        self.damaged = len(parsed) - len(self.looks) - len(self.columns)
 
     def append(self, entry: Entry) -> None:
-        """Add a look, and return once it is on the disk."""
+        """Add a look or a table's columns, and return once it is on the disk."""
         self._write((b"\n" if self._torn else b"") + _line(entry))
         self._torn = False
-        self.entries.append(entry)
+        if _is_look(entry):
+            self.looks.append(entry)
+        else:
+            self.columns.append(entry["columns"])
 
     def _write(self, text: bytes) -> None:
         if text:
@@ -65,7 +75,16 @@ def open_ledger(path: Path) -> Iterator[LedgerFile]:
         raise InputError(f"Cannot write to the ledger {path}: {error}") from error
 
 
-def _check_header(path: Path, line: bytes) -> None:
+def pack(content: bytes) -> str:
+    """Bytes as a field of a line: compressed, in base64."""
+    return base64.b64encode(zlib.compress(content)).decode()
+
+
+def unpack(text: str) -> bytes:
+    return zlib.decompress(base64.b64decode(text))
+
+
+def _version(path: Path, line: bytes) -> int:
     version = _parse(line).get("foldwise_ledger")
     if not isinstance(version, int):
         raise InputError(
@@ -76,9 +95,15 @@ def _check_header(path: Path, line: bytes) -> None:
             f"The ledger {path} has format {version}, and this release reads up to {FORMAT}. "
             "Upgrade foldwise."
         )
+    return version
 
 
-def _is_whole(entry: Entry) -> bool:
+def _is_columns(entry: Entry) -> bool:
+    columns = entry.get("columns")
+    return isinstance(columns, dict) and set(columns) in (_LINKS, _LINKS | _SKETCHES)
+
+
+def _is_look(entry: Entry) -> bool:
     return isinstance(entry.get("time"), str) and all(
         isinstance(entry.get(part), dict) and entry[part].keys() >= fields
         for part, fields in _FIELDS.items()

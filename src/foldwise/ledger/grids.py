@@ -1,10 +1,8 @@
 """Store a grid in little space, and count the distinct configurations in several."""
 
-import base64
 import hashlib
 import json
 import math
-import zlib
 from collections.abc import Iterable
 from numbers import Real
 from typing import Any
@@ -15,7 +13,7 @@ import pandas as pd
 from foldwise.arrays import Ints
 from foldwise.data.grid import Grid
 from foldwise.identity import describe
-from foldwise.ledger.file import Entry
+from foldwise.ledger.file import Entry, pack, unpack
 
 _LONGEST_PLAIN = 4_000
 
@@ -27,10 +25,10 @@ def stored(grid: Grid | None) -> Entry:
     content: Entry = {"axes": axes}
     if size != math.prod(map(len, axes.values())):
         # Steps between neighbouring ranks repeat, so they compress to almost nothing.
-        content["steps"] = _pack(np.diff(ranks, prepend=0).astype("<i4").tobytes())
+        content["steps"] = pack(np.diff(ranks, prepend=0).astype("<i4").tobytes())
     text = json.dumps(content).encode()
     if len(text) > _LONGEST_PLAIN:
-        content = {"packed": _pack(text)}
+        content = {"packed": pack(text)}
     return {"id": hashlib.sha256(text).hexdigest()[:16], "size": size, **content}
 
 
@@ -70,10 +68,10 @@ def _plain(value: Any) -> Any:
 
 def _keys(grid: Entry) -> Ints:
     """A 64-bit hash of each configuration: the sum of the hashes of its ``name=value`` pairs."""
-    content = json.loads(_unpack(grid["packed"])) if "packed" in grid else grid
+    content = json.loads(unpack(grid["packed"])) if "packed" in grid else grid
     axes = content["axes"]
     if "steps" in content:
-        steps = np.frombuffer(_unpack(content["steps"]), dtype="<i4")
+        steps = np.frombuffer(unpack(content["steps"]), dtype="<i4")
         ranks = steps.reshape(len(axes), -1).cumsum(axis=1)
     else:
         ranks = np.indices([len(values) for values in axes.values()]).reshape(-1, grid["size"])
@@ -82,11 +80,3 @@ def _keys(grid: Entry) -> Ints:
         pairs = np.array([f"{name}={value}" for value in values], dtype=object)
         keys += pd.util.hash_array(pairs, categorize=False).view(np.int64)[rank]
     return keys
-
-
-def _pack(content: bytes) -> str:
-    return base64.b64encode(zlib.compress(content)).decode()
-
-
-def _unpack(text: str) -> bytes:
-    return zlib.decompress(base64.b64decode(text))

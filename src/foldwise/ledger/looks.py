@@ -11,13 +11,14 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
+from foldwise.arrays import Ints
 from foldwise.data.grid import Grid
-from foldwise.data.trials import Trials
+from foldwise.data.trials import InMemory, Trials
 from foldwise.errors import InputError
 from foldwise.identity import strategy_id
-from foldwise.ledger import grids
+from foldwise.ledger import columns, grids
 from foldwise.ledger.file import Entry, LedgerFile, open_ledger
-from foldwise.ledger.series import LogPrices, lowest_hashes
+from foldwise.ledger.series import LogPrices, are_dates, lowest_hashes
 from foldwise.results import Result
 from foldwise.wording import counted
 
@@ -25,6 +26,7 @@ LedgerPath: TypeAlias = str | os.PathLike[str]
 
 _COMPARED_COLUMNS = 256
 _COMPARED_CELLS = 10_000_000
+_NOTHING_NEW = {"id": "none", "size": 0}
 
 
 class Looks(Result):
@@ -68,7 +70,7 @@ def record(ledger: LedgerPath, attempt: Attempt) -> Looks:
     """Append a look to the ledger, before anything is fitted, and count those like it."""
     path, series = _resolved(ledger), LogPrices.of_prices(attempt.closes)
     with open_ledger(path) as file:
-        _append(file, series, attempt.identity(), attempt.grid)
+        _append(file, series, attempt.identity(), grids.stored(attempt.grid))
     attempt.awaiting_validation.add(path)
     attempt.recorded.append(_count(path, file, series, series.index))
     return attempt.recorded[-1]
@@ -80,18 +82,65 @@ def looks_of(trials: Trials) -> Looks | None:
     return attempt.recorded[-1] if attempt is not None and attempt.recorded else None
 
 
+def record_columns(ledger: LedgerPath, trials: Trials) -> None:
+    """Let the ledger know the columns of a sweep that it has recorded, should one come back bare.
+
+    A sweep that is too large to keep is not run again for this.
+    """
+    attempt = getattr(trials.recipe, "attempt", None)
+    if attempt is None or not isinstance(trials.source, InMemory):
+        return
+    path, series = _resolved(ledger), LogPrices.of_prices(attempt.closes)
+    times = series.times[series.index.isin(trials.index)]
+    if len(times) == trials.n_bars:
+        comparison = _compare(path, trials, times)
+        with open_ledger(path) as file:
+            _append_columns(file, series, comparison)
+
+
 def record_trials(ledger: LedgerPath, trials: Trials) -> Looks:
     """Record the validation of ``trials``, unless their sweep has just recorded this look."""
     path, attempt = _resolved(ledger), getattr(trials.recipe, "attempt", None)
-    series = _table_series(trials) if attempt is None else LogPrices.of_prices(attempt.closes)
+    if attempt is None:
+        return _record_table(path, trials)
+    series = LogPrices.of_prices(attempt.closes)
     with open_ledger(path) as file:
-        if attempt is None:
-            _append(file, series, _table_identity(file, series), trials.grid)
-        elif path in attempt.awaiting_validation and _looks_at(file, series):
+        if path in attempt.awaiting_validation and _looks_at(file, series):
             attempt.awaiting_validation.remove(path)
         else:
-            _append(file, series, attempt.identity(), attempt.grid)
+            _append(file, series, attempt.identity(), grids.stored(attempt.grid))
+    record_columns(path, trials)
+    with open_ledger(path) as file:
+        return _count(path, file, series, trials.index)
+
+
+def _record_table(path: Path, trials: Trials) -> Looks:
+    """Columns that the ledger already holds link their tables to this one, and count only there."""
+    series = _table_series(trials)
+    comparison = _compare(path, trials, series.times)
+    new = np.flatnonzero(comparison.is_new)
+    grid = trials.grid if comparison.is_new.all() else trials.grid.take(new)
+    with open_ledger(path) as file:
+        _append_columns(file, series, comparison)
+        tried = grids.stored(grid) if len(new) else _NOTHING_NEW
+        _append(file, series, _table_identity(file, series), tried)
     return _count(path, file, series, trials.index)
+
+
+def _compare(path: Path, trials: Trials, times: Ints) -> columns.Comparison:
+    """The table is read with the ledger unlocked, since that can take long."""
+    with open_ledger(path) as file:
+        counted_data = {look["data"]["sha256"] for look in file.looks}
+    earlier = [entry for entry in file.columns if entry["of"] in counted_data]
+    return columns.compare(trials, times, earlier)
+
+
+def _append_columns(file: LedgerFile, series: LogPrices, comparison: columns.Comparison) -> None:
+    data = series.sample["sha256"]
+    repeats = [other for other in comparison.repeats if other != data]
+    entry = {"of": data, "repeats": repeats, **comparison.sketches}
+    if (repeats or comparison.sketches) and entry not in file.columns:
+        file.append({"columns": entry})
 
 
 def _resolved(ledger: LedgerPath) -> Path:
@@ -103,21 +152,20 @@ def _resolved(ledger: LedgerPath) -> Path:
 def _table_series(trials: Trials) -> LogPrices:
     names = [str(label) for label in trials.grid.labels.tolist()]
     count = min(_COMPARED_COLUMNS, max(_COMPARED_CELLS // trials.n_bars, 4))
-    columns = np.sort(lowest_hashes(names, count))
-    returns = trials.source.columns(columns)
-    return LogPrices.of_returns(trials.index, returns, [names[column] for column in columns])
+    sampled = np.sort(lowest_hashes(names, count))
+    returns = trials.source.columns(sampled)
+    return LogPrices.of_returns(trials.index, returns, [names[column] for column in sampled])
 
 
 def _table_identity(file: LedgerFile, series: LogPrices) -> Entry:
     """A table has no code. It is an earlier one if columns of the same name hold the same."""
-    for entry in reversed(file.entries):
+    for entry in reversed(file.looks):
         if entry["strategy"]["name"] is None and series.repeats(entry["data"]):
             return dict(entry["strategy"])
     return {"name": None, "id": series.sample["sha256"][:16]}
 
 
-def _append(file: LedgerFile, series: LogPrices, strategy: Entry, grid: Grid | None) -> None:
-    tried = grids.stored(grid)
+def _append(file: LedgerFile, series: LogPrices, strategy: Entry, tried: Entry) -> None:
     if tried["id"] in _grids(file):
         tried = {"id": tried["id"], "size": tried["size"]}
     now = datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
@@ -126,23 +174,33 @@ def _append(file: LedgerFile, series: LogPrices, strategy: Entry, grid: Grid | N
 
 def _grids(file: LedgerFile) -> dict[str, Entry]:
     """Each grid by its id. Only its first look spells it out."""
-    spelled = (entry["grid"] for entry in file.entries if entry["grid"].keys() > {"id", "size"})
+    spelled = (entry["grid"] for entry in file.looks if entry["grid"].keys() > {"id", "size"})
     return {grid["id"]: grid for grid in spelled}
 
 
 def _looks_at(file: LedgerFile, series: LogPrices) -> list[Entry]:
+    """The looks at data that overlap ``series``, or that share a column with any that do."""
+    samples = {look["data"]["sha256"]: look["data"] for look in file.looks}
     # Data that are too short or too flat to recognise are still known by their hash.
-    same = {series.sample["sha256"]: True}
-    for entry in file.entries:
-        if entry["data"]["sha256"] not in same:
-            same[entry["data"]["sha256"]] = series.overlaps(entry["data"])
-    return [entry for entry in file.entries if same[entry["data"]["sha256"]]]
+    overlapping = {series.sample["sha256"], *_overlapping(series, samples)}
+    links = [{entry["of"], *entry["repeats"]} for entry in file.columns]
+    linked = set(overlapping)
+    while more := set().union(*(link for link in links if link & linked)) - linked:
+        linked |= more
+    # A column of one sweep answers for the other sweeps on the same prices too.
+    for data in (linked - overlapping) & samples.keys():
+        linked |= _overlapping(LogPrices.of_sample(samples[data]), samples)
+    return [look for look in file.looks if look["data"]["sha256"] in linked]
+
+
+def _overlapping(series: LogPrices, samples: Mapping[str, Entry]) -> set[str]:
+    return {data for data, sample in samples.items() if series.overlaps(sample)}
 
 
 def _count(path: Path, file: LedgerFile, series: LogPrices, bars: pd.Index) -> Looks:
     looks, known = _looks_at(file, series), _grids(file)
     tried: dict[str, dict[str, Entry]] = defaultdict(dict)
-    for look in looks:
+    for look in (look for look in looks if look["grid"]["size"]):
         tried[look["strategy"]["id"]][look["grid"]["id"]] = look["grid"]
     total = 0
     for versions in tried.values():
@@ -158,7 +216,11 @@ def _count(path: Path, file: LedgerFile, series: LogPrices, bars: pd.Index) -> L
         )
     if file.damaged:
         notes.append(f"Skipped {counted(file.damaged, 'damaged line')} of the ledger.")
-    unseen = series.index[series.times > looks[0]["data"]["times"][-1]]
+    first = looks[0]["data"]
+    if are_dates(first["times"]) == are_dates(series.times):
+        unseen = series.index[series.times > first["times"][-1]]
+    else:
+        unseen = series.index[first["bars"][-1] + 1 :]
     return Looks(
         configurations=total,
         looks=len(looks),

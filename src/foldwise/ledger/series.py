@@ -45,6 +45,11 @@ class LogPrices:
         growth = np.log1p(returns, out=np.zeros(returns.shape), where=returns > -1)
         return cls(index, np.where(np.isnan(returns), np.nan, growth.cumsum(axis=0)), names)
 
+    @classmethod
+    def of_sample(cls, sample: Entry) -> "LogPrices":
+        levels = np.array(sample["levels"], dtype=np.float64).T
+        return cls(pd.Index(sample["times"]), levels, sample["names"])
+
     @cached_property
     def times(self) -> Ints:
         """Milliseconds since 1970, or row numbers. Daily bars are their day in any time zone."""
@@ -105,6 +110,11 @@ class LogPrices:
         theirs = np.array(sample["levels"], dtype=np.float64).T[shared]
         single = np.diff(np.array(sample["bars"])[shared]) == 1
         return np.diff(theirs, axis=0), np.diff(self.levels[rows[shared]], axis=0), single
+
+
+def are_dates(times: Any) -> bool:
+    """Whether ``times`` are milliseconds since 1970, and not row numbers."""
+    return bool(max(abs(times[0]), abs(times[-1])) >= _DAY)
 
 
 def lowest_hashes(names: Any, count: int) -> Ints:
