@@ -144,7 +144,8 @@ def write_only_variables(function: FunctionType) -> set[str]:
     return {name.id for name in names} - {name.id for name in names if name not in added}
 
 
-def state_attributes(kind: type) -> set[str]:
+@functools.lru_cache(maxsize=256)
+def state_attributes(kind: type) -> frozenset[str]:
     """Attributes that objects of a class write as they run: caches, counters and fitted values.
 
     What the constructor or a setter stores is a setting, and so is whatever is in doubt.
@@ -161,7 +162,7 @@ def state_attributes(kind: type) -> set[str]:
     given = {name for key in methods.keys() - {"__call__"} for name in _stored(methods[key])}
     given |= {name for method in setup for name in inspect.signature(method).parameters}
     containers = {name for m in waiting for name in _attributes_written(methods[m], in_place=True)}
-    return state - (given - containers)
+    return frozenset(state - (given - containers))
 
 
 def _methods(kind: type) -> dict[str, FunctionType]:

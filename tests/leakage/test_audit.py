@@ -117,11 +117,13 @@ def test_survivorship_needs_a_large_universe_that_nothing_leaves():
     delisted, members = table.copy(), table.notna()
     delisted.iloc[300:, 0], members.iloc[100:200, 1] = np.nan, False
 
-    def found(prices, **options):
+    def kinds_on(prices, **options):
         return kinds(fw.audit(prices, lambda p: trend(p, 5) / 25, runs=3, **options))
 
-    assert found(table) == found(table, universe=table.notna()) == ["survivorship"]
-    assert found(delisted) == found(table, universe=members) == found(table.iloc[:, :6]) == []
+    assert kinds_on(table) == kinds_on(table, universe=table.notna()) == ["survivorship"]
+    assert (
+        kinds_on(delisted) == kinds_on(table, universe=members) == kinds_on(table.iloc[:, :6]) == []
+    )
 
 
 def test_a_function_of_returns_is_audited_but_its_fills_are_not():

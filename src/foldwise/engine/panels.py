@@ -5,6 +5,7 @@ further down. Stacked date by date, neighbours are alike within each date and no
 Seasons echo too, but they do so at short lags as well, or on only a few rows.
 """
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
@@ -16,8 +17,8 @@ from foldwise.errors import InputError
 
 _SHORTEST_HISTORY = 50
 _STRETCH, _STRETCHES = 750, 12
-_MOST_FEATURES, _MOST_ROWS = 16, 200_000
-_MOST_CLASSES = 5
+_MOST_FEATURES, _MOST_OF_A_KIND, _MOST_ROWS = 16, 3, 200_000
+_MOST_CLASSES, _MOST_ASSETS = 5, 3_000
 _STANDARD_ERRORS = 6.5
 # Rank correlations. What is not a return may have a season of its own, so it must show more.
 _WEAK, _STRONG = 0.03, 0.25
@@ -26,7 +27,11 @@ _MOST_AUTOCORRELATION = 0.15
 
 def refuse_panel(table: Any, target: Any) -> None:
     """Raise if the rows of a scikit-learn ``X`` and ``y`` are evidently several assets'."""
+    tried: Counter[bool] = Counter()
     for values, is_return in _series(table, target):
+        tried[is_return] += 1
+        if tried[is_return] > _MOST_OF_A_KIND:
+            continue
         if lag := _echo(values, is_return) or (is_return and _local_echo(values)):
             _refuse(f"they move together with the rows {lag:,} further down")
         if is_return and (size := _cross_section(values)):
@@ -69,7 +74,7 @@ def _is_return(values: Floats, *, overlapping: bool) -> bool:
 def _echo(values: Floats, is_return: bool) -> int | None:
     """The length of an asset's history, if the changes are correlated at a long lag alone."""
     changes, n_rows = _ranks(np.diff(values)), len(values)
-    spectrum = np.fft.rfft(changes, 2 * n_rows)
+    spectrum = np.fft.rfft(changes, 2 << n_rows.bit_length())
     correlations = np.fft.irfft(np.abs(spectrum) ** 2)[: n_rows - 1] / (n_rows - 1)
     lags, near = np.arange(_SHORTEST_HISTORY, n_rows - 1), correlations[1:_SHORTEST_HISTORY]
     lags = lags if is_return else lags[n_rows % lags == 0]
@@ -86,15 +91,16 @@ def _echo(values: Floats, is_return: bool) -> int | None:
 
 def _local_echo(values: Floats) -> int | None:
     """The same for histories of unequal length, where each pair of assets has its own lag."""
-    changes = pd.Series(_ranks(np.diff(values[:_MOST_ROWS])))
+    changes = pd.Series(_ranks(np.diff(values[: _MOST_ROWS // 4])))
     if len(changes) < 2 * _STRETCH or changes.nunique() < _SHORTEST_HISTORY:
         return None
     # Two wild stretches would otherwise seem alike.
     scale = (changes**2).rolling(21, center=True, min_periods=1).mean() ** 0.5
     even = (changes / scale).fillna(0).to_numpy()
-    spectrum = np.fft.rfft(even, 2 * len(even))
+    padded = 2 << len(even).bit_length()
+    spectrum = np.fft.rfft(even, padded)
     for start in np.linspace(0, len(even) - _STRETCH, _STRETCHES).astype(np.int64).tolist():
-        stretch = np.fft.rfft(even[start : start + _STRETCH], 2 * len(even))
+        stretch = np.fft.rfft(even[start : start + _STRETCH], padded)
         correlations = np.fft.irfft(spectrum * stretch.conj())[: len(even)] / _STRETCH
         lags = np.abs(np.arange(len(even)) - start)
         near, far = correlations[(lags > 0) & (lags < _SHORTEST_HISTORY)], lags >= _SHORTEST_HISTORY
@@ -106,9 +112,9 @@ def _local_echo(values: Floats) -> int | None:
 
 def _cross_section(values: Floats) -> int | None:
     """The number of assets, if rows are alike in groups of one size and unlike across them."""
-    sizes = np.arange(2, len(values) // _SHORTEST_HISTORY + 1)
+    sizes = np.arange(2, min(len(values) // _SHORTEST_HISTORY, _MOST_ASSETS) + 1)
     for size in sizes[len(values) % sizes == 0].tolist():
-        some = values[: size * max(_MOST_ROWS // 10 // size, 10 * _SHORTEST_HISTORY)]
+        some = values[: size * max(_MOST_ROWS // 10 // size, 2 * _SHORTEST_HISTORY)]
         changes = _ranks(some[size:] - some[:-size]).reshape(-1, size)
         inside = (changes[:, 1:] * changes[:, :-1]).mean(axis=1)
         between, third = changes[:-1, -1] * changes[1:, 0], max(size // 3, 1)
