@@ -65,6 +65,16 @@ def test_orders_filled_inside_the_bar_are_no_leak(honest):
     assert not fw.audit(BARS, honest, output="returns").findings
 
 
+def test_a_function_that_refuses_the_trial_bars_is_unchecked():
+    def earned(p):
+        assert not np.isclose(p.close.pct_change(), 0.05).any()
+        return net(np.sign(p.close.diff(5)), p.close)
+
+    assert [doubt.kind for doubt in fw.audit(BARS, earned, output="returns").doubts] == [
+        "unchecked"
+    ]
+
+
 def test_a_stop_that_is_judged_by_the_close_is_a_doubt():
     result = fw.audit(BARS.close, lambda p: p.pct_change().clip(lower=-0.01), output="returns")
     assert (result.leaks, [finding.kind for finding in result.doubts]) == (False, ["fills"])

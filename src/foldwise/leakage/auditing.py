@@ -286,8 +286,10 @@ class Inspection:
                 yield from _warm_up(probe)
         elif (thorough or not self._examined) and isinstance(probe.evidence, PriceEvidence):
             n_bars = _BARS_ELSEWHERE if self._examined else _BARS_IN_FIRST
+            runs_before, failures_before = probe.runs, probe.failures
             if shown := earns_its_own_bar(probe, probe.evidence, n_bars):
                 yield _same_bar(shown, probe.evidence.index)
+            mostly_fails |= 2 * (probe.failures - failures_before) > probe.runs - runs_before
         if mostly_fails:
             yield _FAILS
         elif not probe.responds:

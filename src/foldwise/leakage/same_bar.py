@@ -101,6 +101,7 @@ class _Payoff:
             moves = np.outer([move, _NEXT_MOVE], directions)
             returns = probe.attempt(lambda: evidence.with_moves(bar, moves, span))
             if returns is None:
+                probe.failures += 1
                 return np.nan, np.nan  # No comparison with these holds, so nothing is shown.
             return returns[bar, 0], abs(returns[bar + 1, 0]) / _NEXT_MOVE
 
