@@ -50,7 +50,7 @@ def as_csv(rows, **options):
 
 
 def as_html(rows, encoding="utf-8"):
-    body = "".join(f"<tr>{''.join(f'<td><b>{c}</b></td>' for c in row)}</tr>\n" for row in rows)
+    body = "".join(f"<tr>{''.join(f'<td>{c}</td>' for c in row)}</tr>\n" for row in rows)
     return f"<!DOCTYPE html><html><body><table>{body}</table></body></html>".encode(encoding)
 
 

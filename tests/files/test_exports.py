@@ -92,11 +92,32 @@ def test_a_refusal_gives_both_figures(layout):
 @given(data=st.data())
 def test_a_damaged_export_gives_a_table_or_an_input_error(layout, data):
     saved = LAYOUTS[layout](TRADES[:4])
-    start = data.draw(st.integers(0, len(saved)))
+    start = int(len(saved) * data.draw(st.floats(0, 1)))
     patch = data.draw(st.sampled_from([b"", b",", b"\n", b"x", b"0", b'"', b"-"]))
     saved = saved[:start] + patch + saved[start + data.draw(st.sampled_from([0, 2, 40, 10**6])) :]
     with contextlib.suppress(InputError):
-        assert np.isfinite(read(saved, capital=CAPITAL).to_numpy()).all()
+        assert not np.isinf(read(saved, capital=CAPITAL).to_numpy()).any()
+
+
+@pytest.mark.parametrize("layout", ["TradingView", "MetaTrader 5, deals", "NinjaTrader"])
+@pytest.mark.parametrize("lost", [None, *range(8)])
+@pytest.mark.parametrize("step", [1, -1])
+def test_an_export_that_was_edited_and_saved_again_is_never_misread(layout, lost, step):
+    table = pd.read_csv(io.BytesIO(LAYOUTS[layout](TRADES)))
+    table = table.drop(columns=table.columns[[] if lost is None else [lost]]).iloc[::step, ::step]
+    try:
+        found = read_returns(csv(table, index=False, float_format="%.2f"), capital=CAPITAL)
+    except InputError:
+        assert lost is not None
+    else:
+        assert profit(found) == pytest.approx(NET)
+
+
+def test_exports_on_several_sheets_get_a_question():
+    other = exports.trades(seed=1)
+    book = exports.as_workbook(a=exports.deals(TRADES), b=exports.deals(other))
+    assert asked(read, book).choices == ("a", "b")
+    assert_returns(read(book, sheet="B"), expected(other))
 
 
 @pytest.mark.parametrize("layout", ["TradingView", "MetaTrader 5, deals", "unknown"])
@@ -149,6 +170,10 @@ def test_deposits_change_the_base_and_charges_are_losses():
     "export",
     [
         lambda floating: as_html(exports.mt4_statement(TRADES, floating)),
+        lambda floating: as_html(
+            exports.mt5_report(TRADES, exports.RUSSIAN)
+            + [[f"{n}:", "", figure] for n, figure in enumerate([CAPITAL + NET, 0, floating, 1])]
+        ),
         lambda floating: as_csv(exports.interactive_brokers(TRADES, floating=floating)),
     ],
 )
@@ -203,6 +228,13 @@ def test_the_tester_s_graph_is_one_account():
     }
     plain = "Date,Balance,Equity\n2024-01-02,1000,1000\n2024-01-03,1000,950"
     assert list(read_returns(file(plain))) == ["Equity"]
+
+
+def test_cells_that_span_columns_are_bold_or_are_hidden():
+    page = as_html(exports.mt4_statement(TRADES)).decode()
+    page = page.replace("<td>Deposit</td>" + "<td></td>" * 9, "<td colspan=10>Deposit</td>")
+    page = page.replace("<td>sell</td>", '<td><b>sell</b></td><td class="hidden">7</td>')
+    assert_returns(read(page.encode()), expected(TRADES))
 
 
 def test_a_workbook_whose_xml_is_utf_16():

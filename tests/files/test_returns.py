@@ -313,6 +313,13 @@ def test_costs_beside_a_profit_are_never_assumed_paid():
     assert read_returns(file(text), capital=100, columns=["Profit", "Fee"]).iloc[0, 0] == 0.06
 
 
+def test_costs_beside_each_period_s_profit_are_asked_about_too():
+    text = "Date,P&L,Fees\n2024-01-02,10,4\n2024-01-03,0,0"
+    assert asked(read_returns, file(text), capital=100).choices == ("P&L", "Fees")
+    found = read_returns(file(text), capital=100, columns=["P&L", "Fees"])
+    assert found.to_dict("list") == {"P&L": [0.06, 0]}
+
+
 def test_a_balance_that_the_profits_do_not_explain_gets_a_question():
     text = "Entry,Exit,Profit,Balance\n2024-01-02,2024-01-02,10,110\n2024-01-03,2024-01-03,5,90"
     assert "-20.00" in str(asked(read_returns, file(text), capital=100))

@@ -22,7 +22,7 @@ def as_frame(table: Any, what: str) -> pd.DataFrame:
     Nothing is sorted or dropped, and the numbers are not copied where that can be helped.
     ``what`` names the table in messages.
     """
-    returns = backtest_returns(table)
+    returns = backtest_returns(table) if "returns" in what else None
     frame = _to_pandas(table, what) if returns is None else returns
     if frame.empty:
         raise InputError(f"The {what} are empty. Give at least one row and one column.")
@@ -47,9 +47,11 @@ def backtest_returns(result: Any) -> pd.DataFrame | None:
         frame = pd.concat(found, axis=1, sort=True).droplevel(-1, axis=1)
         frame.attrs[NOTES] = (f"Read {counted(len(found), 'equity curve')} from backtesting.py.",)
         return frame
-    is_statistics = isinstance(result, pd.Series) and "_equity_curve" in result.index
+    is_statistics = (
+        isinstance(result, pd.Series) and result.dtype == object and "_equity_curve" in result.index
+    )
     curve = result["_equity_curve"] if is_statistics else result
-    if not isinstance(curve, pd.DataFrame) or not {"Equity", "DrawdownPct"} <= set(curve.columns):
+    if not isinstance(curve, pd.DataFrame) or list(curve.columns[:2]) != ["Equity", "DrawdownPct"]:
         return None
     equity, note = curve["Equity"], "Read as the equity curve from backtesting.py."
     if is_statistics and "Equity Final [$]" in result.index:

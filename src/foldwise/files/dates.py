@@ -261,7 +261,8 @@ class Stamps:
 def _are_days_an_hour_out(wall: Ints) -> bool:
     """Whether bars are daily, and stamped at midnight but for some at 23:00 or 01:00."""
     clocks = wall % DAY
-    if not np.isin(clocks, (0, _HOUR, DAY - _HOUR)).all() or clocks.all() or not clocks.any():
+    near_midnight = (clocks == 0) | (clocks == _HOUR) | (clocks == DAY - _HOUR)
+    if not near_midnight.all() or clocks.all() or not clocks.any():
         return False
     return bool(np.diff(np.unique(wall)).min() >= DAY - 2 * _HOUR)
 

@@ -101,6 +101,8 @@ class Document:
 
     cells: Callable[[], Cells]
     sheets: Sequence[Sheet] = ()
+    beside: Sequence[Sheet] = ()
+    """While one sheet of a workbook is being read, the others, which may hold its summary."""
     tree: Any = None
     """What a JSON file holds."""
     saved: pd.DataFrame | None = None
@@ -162,36 +164,38 @@ def _markup_sheets(data: bytes) -> list[Sheet]:
     from lxml import etree
 
     is_office = _OFFICE[1:-1].encode() in data[:2000]
-    parser = (
-        etree.XMLParser(encoding="utf-8", resolve_entities=False, no_network=True, recover=True)
-        if is_office
-        else etree.HTMLParser(encoding="utf-8", no_network=True, remove_comments=True)
-    )
+    sources.check_shape(data.count(b"Cell>") // 2 if is_office else data.count(b"<td"), 1)
+    tags = (f"{_OFFICE}Row", f"{_OFFICE}Worksheet") if is_office else "tr"
+    safely = {"resolve_entities": False, "no_network": True, "remove_comments": True}
+    sheets: list[Sheet] = []
+    rows: list[Row] = []
     try:
-        root = etree.fromstring(data, parser)
+        for _, element in etree.iterparse(
+            io.BytesIO(data), tag=tags, html=not is_office, encoding="utf-8", **safely
+        ):
+            if element.tag.endswith("Worksheet"):
+                sheets.append(Sheet.of(element.get(f"{_OFFICE}Name", ""), rows))
+                rows = []
+            else:
+                rows.append(_office_row(element) if is_office else _html_row(element))
+            element.clear()  # The tree of a long report would take gigabytes.
     except etree.LxmlError as error:
         raise InputError(f"The web page or XML is damaged ({error}). Save it again.") from error
-    if root is None:
-        return []
-    if not is_office:
-        sources.check_shape(data.count(b"<td"), 1)
-        return [Sheet.of("", [_html_row(row) for row in root.iter("tr")])]
-    sources.check_shape(data.count(b"Cell>") // 2, 1)
-    return [
-        Sheet.of(sheet.get(f"{_OFFICE}Name", ""), [*map(_office_row, sheet.iter(f"{_OFFICE}Row"))])
-        for sheet in root.iter(f"{_OFFICE}Worksheet")
-    ]
+    return sheets if is_office else [Sheet.of("", rows)]
 
 
 def _html_row(row: Any) -> list[str]:
     """A row's visible cells, each followed by a blank for every further column that it spans."""
     cells: list[str] = []
     for element in row:
-        if element.get("class") != "hidden":
-            text = "".join(element.itertext()) if len(element) else element.text
-            cells.append(text.strip() if text else "")
-            if (span := element.get("colspan")) and span.isdecimal() and len(span) < 3:
-                cells += [""] * (int(span) - 1)
+        text = "".join(element.itertext()) if len(element) else element.text
+        attributes = element.items()
+        if ("class", "hidden") in attributes:
+            continue
+        cells.append(text.strip() if text else "")
+        for name, value in attributes:
+            if name == "colspan" and value.isdecimal() and len(value) < 3:
+                cells += [""] * (int(value) - 1)
     return cells
 
 
@@ -283,15 +287,17 @@ def _meant_sheet(sheets: Sequence[Sheet]) -> tuple[Sheet, Block]:
         raise problem
     first, *others = tables[min(tables)]
     if not all(_is_for_comparison(_series(*other), _series(*first)) for other in others):
-        titles = [sheet.name for sheet, _ in (first, *others)]
-        raise Question(
-            f"The sheets {listed(titles)} each hold a table. Choose one, as "
-            f"sheet={quoted(titles[0])}. If each is a configuration that was tried, save each as a "
-            "file and give their folder.",
-            "sheet",
-            titles,
-        )
+        raise which_sheet([sheet.name for sheet, _ in (first, *others)])
     return first
+
+
+def which_sheet(titles: list[str]) -> Question:
+    return Question(
+        f"The sheets {listed(titles)} each hold a table. Choose one, as sheet={quoted(titles[0])}. "
+        "If each is a configuration that was tried, save each as a file and give their folder.",
+        "sheet",
+        titles,
+    )
 
 
 def _series(sheet: Sheet, block: Block) -> list[str]:

@@ -29,7 +29,13 @@ from foldwise.files.kinds import choose_returns, lists_trades, transfer_columns
 from foldwise.files.layout import Cells
 from foldwise.files.options import Question, ReadOptions, listed, quoted
 from foldwise.files.table import SMALLEST_PRICE, Column, Reading, Table, find_all, table_of
-from foldwise.files.trades import account_of_trades, refuse_unlabelled_trades, transfer_rows
+from foldwise.files.trades import (
+    account_of_trades,
+    lists_entries,
+    period_profits,
+    refuse_unlabelled_trades,
+    transfer_rows,
+)
 from foldwise.files.writing import labels_from, literal
 from foldwise.wording import counted
 
@@ -123,17 +129,24 @@ def returns_of(table: Table) -> Reading:
     is_listed = stated == "trades" or (stated not in _LEVELS and lists_trades(table))
     if table.whole is not None and (is_listed or kind in ("pnl", "cumulative")):
         table = table.whole  # The rows before start= give the total that the rest go on from.
-        by_position = {column.position: column for column in table.columns}
-        columns = [by_position[column.position] for column in columns]
-    if is_listed:
-        return _listed_trades(table, columns, kind)
-    stack = with_parameters(table, find_stack(table, columns), columns)
+        columns = table.same_columns(columns)
+    if is_listed or (kind == "pnl" and lists_entries(table)):
+        return _listed_trades(table, columns, "trades" if kind == "pnl" else kind)
+    keyed = find_stack(table, columns)
+    stack = with_parameters(table, keyed, columns)
     moved = transfer_rows(table) if kind in ("pnl", "equity") else np.zeros(1, dtype=np.bool_)
     if kind == "pnl" and not table.index.is_unique:
-        refuse_unlabelled_trades(table, stack)
-    if kind == "pnl" and moved.any() and not stack.keys:
+        refuse_unlabelled_trades(table, keyed)
+    running = all(names.says_cumulative(column.name) for column in columns)
+    if kind == "pnl" and moved.any():
         return _listed_trades(table, columns, "trades")
-    values, marked, notes = _values(table, columns, kind)
+    used = columns
+    with_costs = all(names.is_cost(column.name) for column in columns[1:])
+    if kind == "pnl" and with_costs and not running:
+        profits, notes = period_profits(table, columns)
+        columns, values, marked = columns[:1], profits[None], [""]
+    else:
+        values, marked, notes = _values(table, columns, kind)
     found = arrange(table, stack, values)
     figures = Figures(
         found.values.reshape(-1, len(found.index)),
@@ -146,7 +159,6 @@ def returns_of(table: Table) -> Reading:
         question_units(figures, kind, table, np.repeat(marked, len(stack.labels)))
     flows = transfer_columns(table, kind) if kind != "pnl" else []
     if kind == "pnl":
-        running = all(names.says_cumulative(column.name) for column in columns)
         frame, converting = _from_profits(figures, table.options, running=running)
     elif flows or moved.any():
         frame, converting = _from_equity(figures, _transfers(table, stack, figures, flows, moved))
@@ -157,7 +169,7 @@ def returns_of(table: Table) -> Reading:
     notes += [*found.notes, *converting]
     in_percent = kind in (None, "fraction") and all(marked)
     kind = "percent" if in_percent else kind or "fraction"
-    return Reading.of(frame, kind, table, [*columns, *stack.keys, *flows], notes)
+    return Reading.of(frame, kind, table, [*used, *stack.keys, *flows], notes)
 
 
 def reading_of_account(account: Account, options: ReadOptions) -> Reading:

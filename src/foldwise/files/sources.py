@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
-from functools import cache
+from functools import lru_cache
 from pathlib import Path
 from typing import IO, Any, TypeAlias
 
@@ -48,12 +48,12 @@ DAMAGE = (
 # What platforms save beside their results: pictures, scripts, settings and freqtrade's and LEAN's
 # other files.
 _NO_TABLE = re.compile(
-    r"(^|/)(readme|licen[cs]e|_|thumbs\.db|desktop\.ini|~\$)[^/]*$|\.(png|gif|jpe?g|svg|pdf|md|py"
+    r"(^|/)(readme|licen[cs]e|_success|thumbs\.db|desktop\.ini|~\$)[^/]*$|\.(png|gif|jpe?g|svg|pdf|md|py"
     r"|ipynb|set|ini|log|pkl|mq[45]|ex[45])$|(\.meta|[_/]config|-summary|-order-events)\.json$"
     r"|-log\.txt$|backtest-result[^/]*_(market_change\.feather|wallet\.feather|[a-z]\w*\.json)$",
     re.IGNORECASE,
 )
-_PART = re.compile(r"(part[-.].*|[0-9a-f]{16,}(-\d+)?|data_\d+|0+\d*)\.parquet")
+_PART = re.compile(r"(part[-.].*|[0-9a-f]{16,}(-\d+)?|data_0)\.parquet")
 _tighter: ContextVar[tuple[int, int] | None] = ContextVar("file limits", default=None)
 
 
@@ -150,12 +150,14 @@ def _listed(files: Sequence[FileSource]) -> Members:
     by_name = {"/".join(parts[shared:]): file for parts, file in zip(paths, files, strict=True)}
     if len(by_name) < len(files):
         raise InputError("The same file is listed twice. Give each once.")
-    return Members(list(by_name), cache(lambda name: read_bytes(by_name[name])), [])
+    # An open file can be read only once, and inspecting reads the first twice.
+    return Members(list(by_name), lru_cache(1)(lambda name: read_bytes(by_name[name])), [])
 
 
 def _members(found: list[str], load: Callable[[str], bytes], what: str) -> Members:
     _check_count(len(found))
     skipped = [name for name in found if _NO_TABLE.search(name)]
+    skipped = skipped if len(found) > 1 else []
     tables = sorted(set(found) - set(skipped))
     if not tables:
         raise InputError(f"Cannot read the {what}: it holds no table. Give one with a CSV file.")

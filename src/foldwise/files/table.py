@@ -421,6 +421,11 @@ class Table:
         index, lines = self.index[rows], self.lines[rows]
         return replace(self, columns=columns, index=index, lines=lines, notes=(*self.notes, note))
 
+    def same_columns(self, columns: Sequence[Column]) -> list[Column]:
+        """This table's own copies of the columns of one that has other rows."""
+        by_position = {column.position: column for column in self.columns}
+        return [by_position[column.position] for column in columns]
+
     def _with_either_mark(self, column: Column, found: Numbers, mark: str | None) -> Numbers:
         """The reading that the column's own cells allow, where the other columns do not decide."""
         has_commas = pc.any(pc.match_substring(column.cells, ",")).as_py()

@@ -65,6 +65,21 @@ def account_of_trades(table: Table, columns: list[Column], kind: str) -> Account
     )
 
 
+def lists_entries(table: Table) -> bool:
+    """Whether a column calls each row an entry or an exit."""
+    return _entries_and_exits(table) is not None
+
+
+def period_profits(table: Table, columns: list[Column]) -> tuple[Floats, list[str]]:
+    """A column of each period's profit, held to the checks that a list of trades is."""
+    values = table.numbers(columns[0]).values
+    amounts = np.nan_to_num(values)
+    if table.index.is_unique:
+        _refuse_repeats(amounts, columns[0])
+    net, _, notes = _net_profits(table, columns, amounts, several=not table.index.is_unique)
+    return np.where(np.isnan(values) & (net == 0), np.nan, net), notes
+
+
 def transfer_rows(table: Table) -> Bools:
     """The rows that are called deposits or withdrawals."""
     moved = np.zeros(len(table.index), dtype=np.bool_)
@@ -97,33 +112,39 @@ def _text(column: Column, *, lower: bool = True) -> pd.Series:
     return text.str.lower() if lower else text
 
 
+def _entries_and_exits(table: Table) -> tuple[Bools, Bools] | None:
+    for column in (c for c in table.columns[:40] if not c.is_empty and not c.is_numeric):
+        entries, exits = (_text(column).str.startswith(w).to_numpy(bool) for w in ("entry", "exit"))
+        if entries.any() and exits.any() and (entries | exits).all():
+            return entries, exits
+    return None
+
+
 def _exits_only(table: Table, columns: list[Column]) -> tuple[Table, list[Column]]:
     """Without entry rows whose profit only repeats their exit's."""
-    for column in (c for c in table.columns if not c.is_empty and not c.is_numeric):
-        entries, exits = (_text(column).str.startswith(w).to_numpy(bool) for w in ("entry", "exit"))
-        if not (entries.any() and exits.any() and (entries | exits).all()):
-            continue
-        amounts = np.nan_to_num(table.rough_numbers(columns[0]))
-        if amounts[entries].any() and np.isin(amounts[entries], [0, *amounts[exits]]).all():
-            table = replace(table, opened=table.index.min() if table.date_name else None)
-            table = table.take(exits, "Left out the entry rows, which repeat their exits' profits.")
-            by_position = {each.position: each for each in table.columns}
-            return table, [by_position[each.position] for each in columns]
-    return table, columns
+    if (found := _entries_and_exits(table)) is None:
+        return table, columns
+    (entries, exits), amounts = found, np.nan_to_num(table.rough_numbers(columns[0]))
+    if not amounts[entries].any() or not np.isin(amounts[entries], [0, *amounts[exits]]).all():
+        return table, columns
+    table = replace(table, opened=table.index.min() if table.date_name else None)
+    table = table.take(exits, "Left out the entry rows, which repeat their exits' profits.")
+    return table, table.same_columns(columns)
 
 
 def _refuse_repeats(amounts: Floats, profit: Column) -> None:
-    """Refuse the two ways in which a column counts a trade more than once."""
+    """Refuse the two ways in which a column counts a profit more than once."""
     counts = np.unique(amounts[amounts != 0], return_counts=True)[1]
     if len(counts) >= 5 and (counts % 2 == 0).mean() > 0.9:
         raise InputError(
             f"Nearly every amount in {quoted(profit.name)} stands twice, as when a trade has an "
             "entry row and an exit row. Keep one row for each trade."
         )
-    if any(map(is_running_total, (amounts, amounts[::-1], amounts[::2], amounts[1::2]))):
+    orders = (amounts, amounts[::-1], amounts[::2], amounts[1::2])
+    if names.says_cumulative(profit.name) or any(map(is_running_total, orders)):
         raise InputError(
-            f"{quoted(profit.name)} drifts as a running total does, on all its rows or on every "
-            "other one. Give a column of each trade's own profit."
+            f"{quoted(profit.name)} is a running total, on all its rows or on every other one. "
+            "Give a column of each row's own profit."
         )
 
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from foldwise.files.accounts import Account
-from foldwise.files.documents import Document
+from foldwise.files.documents import Document, which_sheet
 from foldwise.files.options import ReadOptions
 from foldwise.files.platforms import (
     freqtrade,
@@ -43,6 +43,24 @@ _READERS: Sequence[tuple[str, Callable[[Document, ReadOptions], list[Account]]]]
 
 def accounts_in(document: Document, options: ReadOptions) -> list[Account]:
     """The accounts in a known platform's export, or none if the document is not one."""
+    if len(document.sheets) < 2:
+        return _accounts(document, options)
+    found = {
+        sheet.name: accounts
+        for sheet in document.sheets
+        if str(options.sheet or sheet.name).casefold() == sheet.name.casefold()
+        and (
+            accounts := _accounts(
+                replace(document, sheets=[sheet], beside=document.sheets), options
+            )
+        )
+    }
+    if len(found) > 1:
+        raise which_sheet(list(found))
+    return next(iter(found.values()), [])
+
+
+def _accounts(document: Document, options: ReadOptions) -> list[Account]:
     for platform, read in _READERS:
         if accounts := read(document, options):
             return [replace(account, platform=platform) for account in accounts]

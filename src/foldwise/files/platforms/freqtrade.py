@@ -9,6 +9,7 @@ from foldwise.errors import InputError
 from foldwise.files.accounts import Account, Total
 from foldwise.files.documents import Document
 from foldwise.files.options import ReadOptions
+from foldwise.files.platforms.section import no_trades
 
 
 def result(document: Document, options: ReadOptions) -> list[Account]:
@@ -24,7 +25,7 @@ def result(document: Document, options: ReadOptions) -> list[Account]:
             "--export trades."
         ) from error
     if not any(account.trades for account in accounts):
-        raise InputError("The export has no closed trades. Give one that has.")
+        raise no_trades()
     return accounts
 
 

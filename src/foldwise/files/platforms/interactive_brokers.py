@@ -9,10 +9,10 @@ from foldwise.errors import InputError
 from foldwise.files import names
 from foldwise.files.accounts import Account, Total, confirmed
 from foldwise.files.documents import Document
-from foldwise.files.layout import cell
 from foldwise.files.options import ReadOptions, listed
-from foldwise.files.platforms.section import Section, as_number, headed
+from foldwise.files.platforms.section import Section, as_number, headed, headers
 
+_OPENINGS = (["statement", "header"], ["trades", "header"])
 _INCOME = (
     "Dividends|Payment In Lieu Of Dividends|Withholding Tax|Interest|Fees|Other Fees"
     "|Broker Interest (Paid|Received)|Bond Interest (Paid|Received)"
@@ -28,14 +28,10 @@ def activity_statement(document: Document, options: ReadOptions) -> list[Account
 
     Each row starts with the name of its section, and then ``Header``, ``Data`` or a kind of total.
     """
-    first = next((s for s in document.sheets if s.head and cell(s.head[0], 1) == "Header"), None)
-    if first is None or cell(first.head[0], 0) not in (
-        "Statement",
-        "Trades",
-        "Account Information",
-    ):
+    sheet = next((sheet for sheet, _, keys in headers(document) if keys[:2] in _OPENINGS), None)
+    if sheet is None:
         return []
-    whole = Section.below(first, -1, options)
+    whole = Section.below(sheet, -1, options)
     entries, totals = [], []
     for table in _sections(whole, "Trades"):
         if table.find("realized pnl") is not None:
@@ -105,7 +101,7 @@ def _cash(whole: Section, title: str) -> pd.DataFrame:
     for table in _sections(whole, title):
         date, amount = table.find("date", "settle date"), table.find("amount")
         if date is not None and amount is not None:
-            found.append(_amounts(table[table.matches(date, r".*\d.*")], date, amount))
+            found.append(_amounts(table[table.dated(date)], date, amount))
     return pd.concat(found)
 
 
@@ -128,7 +124,7 @@ def flex_values(document: Document, options: ReadOptions) -> list[Account]:
     table = headed(document, options, "to date", "starting value", "ending value")
     if table is None:
         return []
-    table = table[table.matches(table.place("to date"), r".*\d.*")]
+    table = table[table.dated(table.place("to date"))]
     times = table.times(table.place("to date"))
     if len(times) < 2 or not times.is_unique:
         raise InputError(f"The query is not of one account, period by period. {_DAILY_VALUES}")
@@ -161,7 +157,7 @@ def flex_trades(document: Document, options: ReadOptions) -> list[Account]:
     if table is None:
         return []
     date, profit = table.place("trade date"), table.place("fifo pnl realized")
-    table = table[table.matches(date, r".*\d.*")]
+    table = table[table.dated(date)]
     if (level := table.find("level of detail")) is not None:
         executions = table.matches(level, "EXECUTION")
         table = table[executions if executions.any() else table.matches(level, "ORDER")]

@@ -17,10 +17,19 @@ from foldwise.files.dates import is_date
 from foldwise.files.documents import Document, Sheet
 from foldwise.files.layout import cell
 from foldwise.files.numbers import is_number
-from foldwise.files.options import ReadOptions
-from foldwise.files.platforms.section import Section, as_number, figure, headed, headers, stated
+from foldwise.files.options import ReadOptions, quoted
+from foldwise.files.platforms.section import (
+    WHOLE,
+    Section,
+    as_number,
+    figure,
+    headed,
+    headers,
+    no_trades,
+    stated,
+)
 
-_SIDE, _WHOLE = "buy|sell", r"\d+"
+_SIDE, _ORDER = "buy|sell", "(buy|sell)( limit| stop)?"
 _CHARGE = r".*(commission|charge|fee|interest|swap|rollover|dividend|tax).*"
 _DEAL_MONEY = ("commission", "fee", "fees", "taxes", "swap", "profit")
 
@@ -37,14 +46,17 @@ def deals(document: Document, options: ReadOptions) -> list[Account]:
     else:
         balance = max(p for p, name in enumerate(table.header) if name) - 1
         time, number, kind, direction, parts = 0, 1, 3, 4, list(range(8, balance))
+    if not parts:
+        raise InputError("The table of deals has lost columns. Export it again, whole.")
     # The table ends at the next header or title, and its last row adds it up.
-    numbered = table.matches(number, _WHOLE)
+    numbered = table.matches(number, WHOLE)
     titles = np.flatnonzero(~numbered & table.filled(time) & ~table.filled(balance))
-    table = table[: titles[0]] if len(titles) else table
-    footer = table[~table.matches(number, _WHOLE) & table.matches(balance, r".*\d.*")]
-    table = table[table.matches(number, _WHOLE)]
+    rest = table[titles[0] :] if len(titles) else table[:0]
+    table = table[: len(table) - len(rest)]
+    footer = table[~table.matches(number, WHOLE) & table.matches(balance, r".*\d.*")]
+    table = table[table.matches(number, WHOLE) & table.dated(time)]
     times = table.times(time)
-    order = np.lexsort((table.text(number).astype(float), times))
+    order = np.lexsort((table.serials(number), times))
     table, times = table[order], times[order]
 
     *columns, balances = table.numbers(*parts, balance)
@@ -66,7 +78,7 @@ def deals(document: Document, options: ReadOptions) -> list[Account]:
             transfers=np.where(moved, amounts, 0.0),
             capital=opening,
             trades=int((traded & table.matches(direction, ".*out.*")).sum()),
-            floating=figure(document, "floating pnl") or 0.0,
+            floating=_floating(rest, balances[-1]),
             totals=totals,
         )
     ]
@@ -83,8 +95,20 @@ def _deals_table(sheet: Sheet, options: ReadOptions) -> Section | None:
     entries = whole.matches(3, _SIDE) & whole.matches(4, "in|out|in/out|out by")
     if not entries.any():
         return None
-    above = np.flatnonzero((whole.filled(1) & ~whole.matches(1, _WHOLE))[: entries.argmax()])
+    above = np.flatnonzero((whole.filled(1) & ~whole.matches(1, WHOLE))[: entries.argmax()])
     return Section.below(sheet, int(above[-1]), options) if len(above) else None
+
+
+def _floating(rest: Section, balance: float) -> float:
+    """A statement's summary gives the balance, the credit and then the floating profit."""
+    figures = [as_number(row[1]) for row in _labelled(rest)]
+    return figures[2] if len(figures) > 3 and abs(figures[0] - balance) < 0.01 else 0.0
+
+
+def _labelled(rest: Section) -> list[list[str]]:
+    """The filled cells of the rows that start with a label and its figure."""
+    rows = (list(filter(None, rest.sheet.row(n))) for n in rest[rest.matches(0, ".*:")].rows)
+    return [row for row in rows if len(row) > 1 and is_number(row[1])]
 
 
 def _net_profit(document: Document, amounts: Floats, traded: Bools, moved: Bools) -> list[Total]:
@@ -113,15 +137,15 @@ def tester_graph(document: Document, options: ReadOptions) -> list[Account]:
 
 def tester_report(document: Document, options: ReadOptions) -> list[Account]:
     """MetaTrader 4's tester: #, time, type, order, size, price, S/L, T/P, profit and balance."""
-    table = _headed_by_row(document, options, width=10, kinds="(buy|sell)( limit| stop)?")
+    table = _headed_by_row(document, options, 10, {8: "profit", 9: "balance"})
     if table is None:
         return []
-    table = table[table.matches(0, _WHOLE)]
-    table = table[np.argsort(table.text(0).astype(float), kind="stable")]
+    table = table[table.matches(0, WHOLE)]
+    table = table[np.argsort(table.serials(0), kind="stable")]
     times, closing = table.times(1), table.filled(9)
     table = table[closing]
     if not len(table):
-        raise InputError("The export has no closed trades. Give one that has.")
+        raise no_trades()
     amounts, balances = table.numbers(8, 9)
     opening = figure(document, "initial deposit") or balances[0] - amounts[0]
     amounts, total = confirmed(amounts, balances, table.header[9], table.lines, opening)
@@ -138,14 +162,20 @@ def tester_report(document: Document, options: ReadOptions) -> list[Account]:
 
 def statement(document: Document, options: ReadOptions) -> list[Account]:
     """MetaTrader 4's statement of an account: its closed transactions, open trades and summary."""
-    table = _headed_by_row(document, options, width=14, kinds="(buy|sell)( limit| stop)?|balance")
+    table = _headed_by_row(document, options, 14, {10: "commission", 12: "swap", 13: "profit"})
     if table is None:
         return []
-    titles = np.flatnonzero(table.filled(0) & ~table.matches(0, _WHOLE))
+    titles = np.flatnonzero(table.filled(0) & ~table.matches(0, WHOLE))
     rest = table[titles[0] :] if len(titles) else table[:0]
     table = table[: len(table) - len(rest)]
     footer = table[~table.filled(0) & table.filled(10) & table.filled(13)]
-    table = table[table.matches(0, _WHOLE)]
+    table = table[table.matches(0, WHOLE)]
+    if not (known := table.matches(2, f"{_ORDER}|balance|credit")).all():
+        row = int(known.argmin())
+        raise InputError(
+            f"On line {table.lines[row]}, {quoted(table.text(2)[row])} is no type of transaction "
+            "that MetaTrader has. Export the statement again."
+        )
     closed, cash = table[table.matches(2, _SIDE)], table[table.matches(2, "balance")]
     times = closed.times(8).append(cash.times(1)) if len(cash) else closed.times(8)
     profits = np.sum(closed.numbers(10, 11, 12, 13), axis=0)
@@ -172,38 +202,31 @@ def statement(document: Document, options: ReadOptions) -> list[Account]:
 
 def _summary(rest: Section) -> tuple[float | None, float]:
     """The closing balance and the floating profit, from the summary's three rows of figures."""
-    rows = [list(filter(None, rest.sheet.row(n))) for n in rest[rest.matches(0, ".*:")].rows]
-    figures = [row for row in rows if len(row) in (4, 6) and all(map(is_number, row[1::2]))]
-    if len(figures) < 3 or [len(row) for row in figures[:3]] != [4, 6, 6]:
+    figures = [row for row in _labelled(rest) if len(row) > 2]
+    if [len(row) for row in figures[:3]] != [4, 6, 6]:
         return None, 0.0
     return as_number(figures[2][1]), as_number(figures[1][3])
 
 
 def _headed_by_row(
-    document: Document, options: ReadOptions, *, width: int, kinds: str
+    document: Document, options: ReadOptions, width: int, english: dict[int, str]
 ) -> Section | None:
-    """A table of that width whose first row has a number, a time and one of ``kinds``."""
+    """A table of that width whose rows start with a number, a time and a type of order.
+
+    A header in English could be any program's, so it must have the ``english`` names in place.
+    """
     for sheet, top, found in headers(document):
-        row = next((row for row in sheet.head[top + 1 : top + 4] if any(row)), [])
-        if (
-            len(found) >= width
-            and all(found[1:width])
-            and not any(found[width + 1 :])
-            and cell(row, 0).isdecimal()
+        if len(found) < width or not all(found[1:width]):
+            continue
+        if "profit" in found:
+            fits = all(found[position] == name for position, name in english.items())
+        else:
+            fits = not any(found[width:]) and "type" not in found
+        if fits and any(
+            re.fullmatch(WHOLE, cell(row, 0))
             and is_date(cell(row, 1))
-            and re.fullmatch(kinds, cell(row, 2))
-            and _fits(found, width)
+            and re.fullmatch(f"{_ORDER}|balance", cell(row, 2), re.IGNORECASE)
+            for row in sheet.head[top + 1 : top + 6]
         ):
             return Section.below(sheet, top, options)
     return None
-
-
-def _fits(found: list[str], width: int) -> bool:
-    """Whether a header in English, which may be any program's, has its profit where expected."""
-    expected = {10: {8: "profit", 9: "balance"}, 14: {10: "commission", 12: "swap", 13: "profit"}}
-    english = "profit" in found
-    return (
-        all(found[p] == name for p, name in expected[width].items())
-        if english
-        else (not any(found[width:]) and "type" not in found)
-    )

@@ -8,7 +8,7 @@ from foldwise.files import names
 from foldwise.files.accounts import Account, by_strategy, confirmed, follows, is_weekly_or_slower
 from foldwise.files.documents import Document
 from foldwise.files.options import ReadOptions
-from foldwise.files.platforms.section import Section, headed
+from foldwise.files.platforms.section import WHOLE, Section, headed
 
 _RUNNING = ("cum net profit", "cum profit")
 
@@ -26,8 +26,8 @@ def trades(document: Document, options: ReadOptions) -> list[Account]:
     if table is None:
         return []
     number, profit = table.place("trade number", "trade"), table.place("profit")
-    table = table[table.matches(number, r"\d+")]
-    table = table[np.argsort(table.text(number).astype(float).to_numpy(), kind="stable")]
+    table = table[table.matches(number, WHOLE)]
+    table = table[np.argsort(table.serials(number), kind="stable")]
     _refuse_percent(table, profit)
     times, running = table.times(table.place("exit time")), table.place(*_RUNNING)
     costs = [p for p, name in enumerate(table.header) if names.is_cost(name)]

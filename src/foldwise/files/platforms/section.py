@@ -20,6 +20,13 @@ from foldwise.files.numbers import decimal_mark, is_number, parse_numbers
 from foldwise.files.options import ReadOptions, quoted
 from foldwise.files.table import Column, Table
 
+WHOLE = r"\d+([.,]0+)?"
+"""A serial number, which a spreadsheet may have saved with decimals."""
+
+
+def no_trades() -> InputError:
+    return InputError("The export has no closed trades. Give one that has, as it was exported.")
+
 
 @dataclass(frozen=True, eq=False)
 class Section:
@@ -70,6 +77,14 @@ class Section:
         """The rows whose cell is ``pattern``, in any letter case."""
         return self.text(position).str.fullmatch(pattern, case=False).to_numpy(bool)
 
+    def dated(self, position: int) -> Bools:
+        """The rows whose cell could be a date, as a title's or a total's could not."""
+        return self.matches(position, r".*\d\d.*")
+
+    def serials(self, position: int) -> Floats:
+        """A column whose cells are all :data:`WHOLE`."""
+        return self.text(position).str.replace(",", ".").astype(float).to_numpy()
+
     def filled(self, position: int) -> Bools:
         return self.cells(position).is_valid().to_numpy()
 
@@ -90,7 +105,7 @@ class Section:
     def times(self, position: int, clock: int | None = None) -> pd.DatetimeIndex:
         """A column of dates as local times, with a column of times added if ``clock`` is one."""
         if not len(self):
-            raise InputError("The export has no closed trades. Give one that has.")
+            raise no_trades()
         stamps = parse_dates(self.cells(position), self.options.date_order)
         if clock is not None and stamps.are_days:
             stamps = with_clock(stamps, self.cells(clock))
@@ -123,20 +138,21 @@ def headers(document: Document) -> Iterator[tuple[Sheet, int, list[str]]]:
 
 def figure(document: Document, *labels: str) -> float | None:
     """The number beside a label in the summary above, below or apart from a list."""
-    for sheet in document.sheets:
+    for sheet in dict.fromkeys([*document.sheets, *document.beside]):
         count = len(sheet.rows)
         for number in (*range(count)[:HEAD_ROWS], *range(HEAD_ROWS, count)[-HEAD_ROWS:]):
             row = list(filter(None, sheet.row(number)))
             for label, text in pairwise(row):
                 if label[0].isalpha() and names.key(label) in labels and is_number(text):
-                    return as_number(text)
+                    return None if np.isnan(value := as_number(text)) else value
     return None
 
 
 def as_number(text: str) -> float:
     """One cell's value, or NaN."""
     mark = decimal_mark([text]) or "point"
-    return float(parse_numbers(pa.chunked_array([[text]], pa.string()), mark).values[0])
+    value = float(parse_numbers(pa.chunked_array([[text]], pa.string()), mark).values[0])
+    return value if abs(value) < 1e30 else np.nan
 
 
 def stated(document: Document, amounts: Floats, name: str) -> Sequence[Total]:

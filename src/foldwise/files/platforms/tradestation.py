@@ -12,7 +12,7 @@ from foldwise.files import names
 from foldwise.files.accounts import Account, confirmed
 from foldwise.files.documents import Document
 from foldwise.files.options import ReadOptions
-from foldwise.files.platforms.section import Section, figure, headed, stated
+from foldwise.files.platforms.section import WHOLE, Section, figure, headed, no_trades, stated
 
 _BOTH = "net profit cum net profit"
 
@@ -44,22 +44,23 @@ def _paired(
 ) -> list[Account]:
     """``running_row`` is 0 if the running total is on the entry row, and 1 if on the exit."""
     date = table.find("date time", "date") or 2
-    table = table[table.filled(date) | table.filled(0)]
+    number = next((p for p, name in enumerate(table.header) if name in ("#", "Trade #")), 0)
+    table = table[table.filled(date) | table.filled(number)]
     # Other parts of the report may follow the list.
-    listed = table.matches(0, r"\d*") & table.matches(date, r".*\d.*")
+    listed = table.matches(number, f"({WHOLE})?") & table.dated(date)
     table = table[np.logical_and.accumulate(listed)]
-    times, numbered = table.times(date, table.find("time")), table.filled(0)
+    times, numbered = table.times(date, table.find("time")), table.filled(number)
     is_open = bool(len(table) % 2)
     if (wrong := numbered != (np.arange(len(table)) % 2 == 0)).any():
         raise InputError(
             f"Line {table.lines[wrong.argmax()]} breaks the order of one entry row and one exit "
             "row for each trade. Export the list again, whole."
         )
-    notes = [f"Left out trade {table.text(0).iloc[-1]}, which is still open."] * is_open
+    notes = [f"Left out trade {table.text(number).iloc[-1]}, which is still open."] * is_open
     count = len(table) // 2
     if not count:
-        raise InputError("The export has no closed trades. Give one that has.")
-    entries = 2 * np.argsort(table[: 2 * count : 2].text(0).astype(float).to_numpy(), kind="stable")
+        raise no_trades()
+    entries = 2 * np.argsort(table[: 2 * count : 2].serials(number), kind="stable")
     profits, running = table.numbers(*columns)
     totalled = entries + running_row
     name = "Cum Net Profit" if running_row else table.header[columns[1]]

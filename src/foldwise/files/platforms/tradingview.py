@@ -6,6 +6,7 @@ running total is the later one that adds it up.
 """
 
 import math
+import re
 from itertools import pairwise
 
 import numpy as np
@@ -18,9 +19,16 @@ from foldwise.files.dates import is_date
 from foldwise.files.documents import Document
 from foldwise.files.layout import cell
 from foldwise.files.options import ReadOptions
-from foldwise.files.platforms.section import Section, figure, headers, stated
+from foldwise.files.platforms.section import WHOLE, Section, figure, headers, no_trades, stated
 from foldwise.wording import first_few
 
+_ENGLISH = (
+    "trade( number)?",
+    "type",
+    "date( and)? time",
+    "signal",
+    "(profit|(net )?pnl)( [a-z]+)?",
+)
 _STILL_OPEN = (
     "open|offen|abiert[ao]|abert[ao]|apert[ao]|ouverte?|otwart[ay]|aç.k|terbuka|открыт.?"
     "|未平仓|未平倉|开盘价|未決済|オープン|오픈"
@@ -32,13 +40,12 @@ def list_of_trades(document: Document, options: ReadOptions) -> list[Account]:
     found = _find(document, options)
     if found is None:
         return []
-    table, date, profit = found
-    table = table[table.matches(0, r"\d+")]
-    numbers = table.text(0).astype(float).to_numpy()
-    dated = table.matches(date, r".*\d.*")
+    table, (number, kind, date, signal, profit) = found
+    table = table[table.matches(number, WHOLE)]
+    numbers, dated = table.serials(number), table.dated(date)
     times = np.full(len(table), np.datetime64("9999-01-01", "us"))
     times[dated] = table[dated].times(date)
-    order = np.lexsort((table.matches(1, "exit.*"), times, numbers))
+    order = np.lexsort((table.matches(kind, "exit.*"), times, numbers))
     entries, exits = order[::2], order[1::2]
     if len(order) % 2 or (numbers[entries] != numbers[exits]).any() or 0 in np.diff(numbers[exits]):
         counts = pd.Series(numbers).value_counts()
@@ -46,13 +53,13 @@ def list_of_trades(document: Document, options: ReadOptions) -> list[Account]:
             f"Trade {counts.index[counts != 2].min():.0f} does not have one entry row and one exit "
             "row. Export the list again, whole."
         )
-    signal = table[exits].matches(5 - date, _STILL_OPEN) if date in (2, 3) else ~dated[exits]
+    marked = table[exits].matches(signal, _STILL_OPEN)
     # Open trades come last. Anywhere else, "Open" is the name that the script gave its order.
-    trailing = np.logical_and.accumulate(signal[::-1])[::-1]
-    still_open = ~dated[exits] | (trailing & np.array_equal(trailing, signal) & ~signal.all())
+    trailing = np.logical_and.accumulate(marked[::-1])[::-1]
+    still_open = ~dated[exits] | (marked & np.array_equal(trailing, marked) & ~marked.all())
     closed = table[exits[~still_open]]
     if not len(closed):
-        raise InputError("The export has no closed trades. Give one that has.")
+        raise no_trades()
     try:
         amounts, totals, implied = _profits(closed, profit)
     except InputError:
@@ -65,8 +72,8 @@ def list_of_trades(document: Document, options: ReadOptions) -> list[Account]:
     if still_open.any():
         left = table[exits[still_open]]
         notes.append(
-            f"Left out trade {first_few(left.text(0).tolist())}, still open, with a profit so far "
-            f"of {money(left.numbers(profit)[0].sum())}."
+            f"Left out trade {first_few(left.text(number).tolist())}, still open, with a profit "
+            f"so far of {money(left.numbers(profit)[0].sum())}."
         )
     else:  # The summary counts the commission of an open trade, and the list does not.
         totals += stated(document, amounts, "Net profit")
@@ -82,24 +89,24 @@ def list_of_trades(document: Document, options: ReadOptions) -> list[Account]:
     ]
 
 
-def _find(document: Document, options: ReadOptions) -> tuple[Section, int, int] | None:
-    """The list, and the positions of its dates and its profits."""
+def _find(document: Document, options: ReadOptions) -> tuple[Section, list[int]] | None:
+    """The list, and the positions of its numbers, types, dates, signals and profits."""
     for sheet, top, keys in headers(document):
+        english = [
+            next((p for p, key in enumerate(keys) if re.fullmatch(name, key)), -1)
+            for name in _ENGLISH
+        ]
         rows = [row for row in sheet.head[top + 1 : top + 12] if any(row)]
-        paired = any(a[0].isdecimal() and a[0] == b[0] for a, b in pairwise(rows))
-        date = next((p for p in (2, 3) if any(is_date(cell(row, p)) for row in rows)), None)
-        if not paired or date is None or not cell(rows[0], 1)[:1].isalpha():
-            continue
-        in_money = _amounts(keys)
-        if keys[:2] in (["trade", "type"], ["trade number", "type"]):
-            named = [
-                p for p, key in enumerate(keys) if key.startswith(("profit", "net pnl", "pnl"))
-            ]
-            in_money = [p for p in named if "%" not in keys[p]]
-        elif len(in_money) < 3:
-            continue
-        if in_money:
-            return Section.below(sheet, top, options), date, in_money[0]
+        number = max(english[0], 0)
+        serials = [text for row in rows if re.fullmatch(WHOLE, text := cell(row, number))]
+        if min(english[:3] + english[4:]) >= 0:
+            # Other programs use these names too, with one row for each trade.
+            if len(set(serials)) < len(serials) or "favorable excursion %" in keys:
+                english[3] = english[1] if english[3] < 0 else english[3]
+                return Section.below(sheet, top, options), english
+        elif len(_amounts(keys)) >= 3 and any(a == b for a, b in pairwise(serials)):
+            for date in (p for p in (2, 3) if any(is_date(cell(row, p)) for row in rows)):
+                return Section.below(sheet, top, options), [0, 1, date, 5 - date, _amounts(keys)[0]]
     return None
 
 
@@ -111,9 +118,9 @@ def _amounts(header: list[str]) -> list[int]:
 def _profits(closed: Section, profit: int) -> tuple[Floats, list[Total], float | None]:
     """Each trade's profit, its check against the running total, and the capital that implies."""
     header = closed.header
-    later = [p for p, name in enumerate(header) if p > profit and name and "%" not in name]
+    later = [p for p, name in enumerate(header) if p != profit and name and "%" not in name]
     named = [p for p in later if header[p].lower().startswith("cum")]
-    english = header[1].lower() == "type"
+    english = closed.find("type") is not None and closed.find("trade", "trade number") is not None
     later = named or [p for p in later if p in _amounts(header) and not english]
     amounts, *candidates = closed.numbers(profit, *later)
     if not later:

@@ -21,7 +21,7 @@ def performance(document: Document, options: ReadOptions) -> list[Account]:
     days = table.times(table.place("period close")).normalize().rename("date")
     order = np.argsort(days, kind="stable")
     returns, values, so_far = table[order].numbers(*map(table.place, _COLUMNS))
-    if returns.min() <= -1 or not days.is_unique:
+    if returns.min() <= -1 or values[0] <= 0 or not days.is_unique:
         raise InputError("zipline's table repeats a day, or loses everything. Check the backtest.")
     capital = values[0] / (1 + returns[0])
     curve = capital * np.cumprod(1 + returns)
