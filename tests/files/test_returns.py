@@ -369,6 +369,16 @@ def test_transfers_in_an_equity_file_are_no_profit(flows, every):
     np.testing.assert_allclose(read_returns(csv(table)), ONE[1:], atol=1e-12)
 
 
+def test_cash_that_flows_inside_an_account_is_no_transfer():
+    table = pd.DataFrame({"Equity": 1000 * GROWTH["x"], "Cash flow": np.resize([-900, 0, 905], 40)})
+    np.testing.assert_allclose(read_returns(csv(table)), ONE[1:], atol=1e-12)
+
+
+def test_statistics_beside_a_history_are_no_optimiser_s_summary():
+    text = "date,return,sharpe\n20240102,0.01,1.5\n20240103,-0.02,1.2"
+    assert read_returns(file(text))["return"].tolist() == [0.01, -0.02]
+
+
 def test_a_row_that_is_called_a_deposit_is_no_profit():
     text = "Date,Type,Balance\n2024-01-02,day,100\n2024-01-03,Deposit,200\n2024-01-04,day,180"
     np.testing.assert_allclose(read_returns(file(text))["Balance"], [0, -0.1])

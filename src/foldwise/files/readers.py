@@ -145,7 +145,7 @@ def count_tried(source: FileSource) -> int:
         Its rows, without the header.
     """
     try:
-        refuse_summary(_one(_open(source, ReadOptions())))
+        refuse_summary(_one(_open(source, ReadOptions())), ReadOptions())
     except SummaryOnly as summary:
         return summary.configurations
     raise InputError(
@@ -181,7 +181,7 @@ def _returns(document: Document, options: ReadOptions) -> Reading:
         return Reading(document.saved, "fraction", tuple(map(str, document.saved.columns)))
     if accounts := accounts_in(document, options):
         return _export(accounts, options)
-    refuse_summary(document)
+    refuse_summary(document, options)
     return returns_of(table_of(document.cells(), options))
 
 
@@ -343,7 +343,7 @@ def _read_into(known: dict[str, Any], opened: Document | Members, options: ReadO
         known.update(periods_per_year=None)
         known.update(_outcome(_export(accounts, options)))
     else:
-        refuse_summary(opened)
+        refuse_summary(opened, options)
         cells = opened.cells()
         known.update(columns=tuple(c.name for c in columns_of(cells)), sheets=cells.sheets)
         table = table_of(cells, options)

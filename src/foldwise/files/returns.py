@@ -241,7 +241,9 @@ def _transfers(
         steps = np.diff(values, prepend=values[:, :1])
         misses = [np.square(changes - paid - each)[:, 1:].sum() for each in (values, steps)]
         is_total = misses[1] < misses[0] and np.count_nonzero(steps) <= np.count_nonzero(values)
-        paid += steps if is_total else values
+        # A "cash flow" that the account does not follow is the buying and selling inside it.
+        is_inside = "flow" in column.name.lower() and min(misses) > np.square(changes - paid).sum()
+        paid += 0.0 if is_inside else steps if is_total else values
     return paid
 
 

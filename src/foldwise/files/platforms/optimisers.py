@@ -5,7 +5,9 @@ import re
 from foldwise.errors import InputError
 from foldwise.files.dates import is_date
 from foldwise.files.documents import Document
+from foldwise.files.layout import names_dates
 from foldwise.files.numbers import is_number
+from foldwise.files.options import ReadOptions
 from foldwise.files.platforms.section import headers
 
 _STATISTIC = re.compile(
@@ -29,14 +31,15 @@ class SummaryOnly(InputError):
         self.configurations = configurations
 
 
-def refuse_summary(document: Document) -> None:
+def refuse_summary(document: Document, options: ReadOptions) -> None:
     """Raise :class:`SummaryOnly` if the document is an optimiser's summary."""
     for sheet, top, keys in headers(document):
         below = [text for row in sheet.head[top + 1 : top + 4] for text in row]
         maker = _maker(keys, dated=any(map(is_date, below[:200])))
         if maker is None or not any(map(is_number, below)):
             continue
-        if maker == "an optimiser" and _has_history(document):
+        # In no known layout, such names may be those of series, and columns= says so.
+        if maker == "an optimiser" and (options.columns or _has_history(document)):
             return
         rows = (sheet.row(number) for number in range(top + 1, len(sheet.rows)))
         count = sum(any(map(is_number, row)) for row in rows)
@@ -66,7 +69,7 @@ def _maker(keys: list[str], *, dated: bool) -> str | None:
 
 def _has_history(document: Document) -> bool:
     """Whether a table of statistics only accompanies one of dated rows."""
-    return any(
+    return any(names_dates(keys[0]) for _, _, keys in headers(document)) or any(
         sum(any(map(is_date, row[:4])) for row in sheet.head[:100]) >= 5
         for sheet in document.sheets
     )
