@@ -80,7 +80,7 @@ def against_a_loop(name, shape, table, values, scheme, least_ratio):
         Peer(
             "NumPy loop, picks only",
             pick_in_each_window,
-            lambda ours, theirs: ours.picks.columns[:-1].tolist() == theirs,
+            lambda ours, theirs: [one.lead for one in ours.picks.holdings[:-1]] == theirs,
         ),
         least_ratio=least_ratio,
     )

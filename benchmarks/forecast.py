@@ -4,7 +4,7 @@ import numpy as np
 
 import foldwise as fw
 from benchmarks.harness import Case, returns_table
-from foldwise.forecasting import judge
+from foldwise.validation.assessment import Assessor
 
 MOST_MEGABYTES = 2_000
 
@@ -26,7 +26,9 @@ def usual(rng):
     table = returns_table(rng, 5_000, 1_000)
     yield both(table, most_seconds=3)
     market = table.mean(axis=1)
-    yield Case("verdict", "5,000 x 1,000, benchmark", lambda: judge(table, benchmark=market))
+    yield Case(
+        "verdict", "5,000 x 1,000, benchmark", lambda: Assessor(table, benchmark=market).assess()
+    )
 
 
 def large(rng):
@@ -40,7 +42,9 @@ def huge(rng):
         grid = {"fast": range(1, side + 1), "slow": range(side + 1, 2 * side + 1)}
         trials = fw.sweep(closes, fw.strategies.ma_cross, grid, periods_per_year=periods)
         shape = f"{n_bars:,} x {side**2:,}, swept"
-        yield Case("verdict", shape, lambda t=trials: judge(t), most_megabytes=MOST_MEGABYTES)
+        yield Case(
+            "verdict", shape, lambda t=trials: Assessor(t).assess(), most_megabytes=MOST_MEGABYTES
+        )
 
 
 def both(table, most_seconds):

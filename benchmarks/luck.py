@@ -5,7 +5,7 @@ import pandas as pd
 
 import foldwise as fw
 from benchmarks.harness import Case, Peer, dates, returns_table
-from foldwise.overfit import luck_tests
+from foldwise.overfit.luck_tests import luck_tests
 from foldwise.robustness import robustness_checks
 
 SHAPES = {

@@ -1,4 +1,4 @@
-"""Names for the array types and the random seeds that every layer uses."""
+"""Array types, even cuts of a range, and the random seeds that every layer uses."""
 
 from typing import TypeAlias
 
@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 from foldwise.errors import check_count
 
 Floats: TypeAlias = NDArray[np.float64]
+Singles: TypeAlias = NDArray[np.float32]
+"""Resampling is all matrix products, and twice as fast in single precision."""
 Ints: TypeAlias = NDArray[np.int64]
 Bools: TypeAlias = NDArray[np.bool_]
 
@@ -20,3 +22,28 @@ def generator(rng: Seed) -> np.random.Generator:
     if isinstance(rng, np.random.Generator):
         return rng
     return np.random.default_rng(check_count("rng=", rng, least=0))
+
+
+def even_edges(length: int, parts: int) -> Ints:
+    """The edges of ``parts`` nearly equal blocks. The longer ones come first, as in scikit-learn.
+
+    >>> even_edges(10, 3).tolist()
+    [0, 4, 7, 10]
+    """
+    places = np.arange(parts + 1)
+    return places * (length // parts) + np.minimum(places, length % parts)
+
+
+def evenly_spread(length: int, most: int) -> Ints:
+    """At most ``most`` positions below ``length``, evenly spread from the first to the last.
+
+    >>> evenly_spread(9, 3).tolist()
+    [0, 4, 8]
+    """
+    return np.linspace(0, length - 1, min(length, most)).round().astype(np.int64)
+
+
+def normalised(logs: Floats) -> Floats:
+    """Probabilities in proportion to ``exp(logs)``, along the first axis."""
+    weights = np.exp(logs - logs.max(axis=0))
+    return weights / weights.sum(axis=0)

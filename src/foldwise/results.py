@@ -4,11 +4,15 @@ import dataclasses
 import datetime
 import html
 import math
-from collections.abc import Iterator, Mapping
-from typing import Any, dataclass_transform
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, TypeVar, dataclass_transform
 
 import numpy as np
 import pandas as pd
+
+from foldwise.errors import InputError
+
+Outcome = TypeVar("Outcome", bound="Result")
 
 SCHEMA_VERSION = 1
 """Raised when a key of the JSON output is removed or changes its meaning."""
@@ -157,3 +161,30 @@ def _brief(value: Any) -> str:
         value = ", ".join(f"{key}={_brief(item)}" for key, item in value.items())
     text = str(value)
     return text if len(text) <= 200 else f"{text[:197]}..."
+
+
+class Undefined(InputError):
+    """A test has no answer on this input. The message says why."""
+
+
+def answer(kind: type[Outcome], compute: Callable[[], Outcome]) -> Outcome:
+    """What ``compute`` gives, or else a result whose every statistic is None, with the reason."""
+    try:
+        return compute()
+    except Undefined as reason:
+        names = {field.name for field in dataclasses.fields(kind)}  # type: ignore[arg-type]
+        blank = sorted(names - {"notes", "undefined"})
+        explained: dict[str, Any] = {"notes": (), "undefined": dict.fromkeys(blank, str(reason))}
+        return kind(**dict.fromkeys(blank), **explained)
+
+
+def gather(**parts: Callable[[], Result]) -> dict[str, Any]:
+    """A bundle's fields: each part's result, or None with its reason under ``undefined``."""
+    found: dict[str, Any] = dict.fromkeys(parts)
+    undefined = {}
+    for name, compute in parts.items():
+        try:
+            found[name] = compute()
+        except Undefined as reason:
+            undefined[name] = str(reason)
+    return {**found, "undefined": undefined}

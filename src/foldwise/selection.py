@@ -9,8 +9,10 @@ from typing import Any, TypeAlias
 import pandas as pd
 
 from foldwise.data.tables import as_trials
-from foldwise.engine import crossval, rules
-from foldwise.engine.record import CrossValidation
+from foldwise.engine import rules
+from foldwise.engine.crossval import cross_validation
+from foldwise.engine.record import CrossValidation, Plan
+from foldwise.engine.scan import Scan
 from foldwise.engine.schemes import Rolling, Scheme
 from foldwise.errors import check_choice
 
@@ -18,7 +20,7 @@ Select: TypeAlias = str | rules.Rule | Callable[[pd.DataFrame], Any]
 
 
 def _forecast_rule() -> rules.Rule:
-    from foldwise.forecasting import ForecastRule
+    from foldwise.forecasting.forecast import ForecastRule
 
     return ForecastRule()
 
@@ -63,4 +65,5 @@ def cross_validate(
     """
     rule = as_rule(select)
     table = as_trials(trials, periods_per_year=periods_per_year)
-    return crossval.cross_validate(table, Rolling() if scheme is None else scheme, rule)
+    plan = Plan.over(table, Rolling() if scheme is None else scheme)
+    return cross_validation(Scan(table, set_aside=False), plan, rule)()

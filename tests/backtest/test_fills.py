@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose
 
 import foldwise as fw
 from tests.backtest.oracle import cross, days, hold, ragged, series, trade, walk, with_opens
+from tests.tables import schedule
 
 BARS = pd.DataFrame({"open": [99.0, 102, 108, 100], "close": [100.0, 110, 99, 104]}, days(4))
 
@@ -93,7 +94,7 @@ def test_a_portfolio_matches_the_plain_loop(seed, opens, delay, holes, limited):
         return np.array(list(each))[:, :, -trials.n_bars :]
 
     assert_allclose(trials.column(0), by_loop(weights, delay)[:, 0].sum(axis=0), atol=1e-14)
-    followed = trials.book.follow(np.zeros(trials.n_bars, dtype=int))
+    followed = trials.book.follow(schedule(np.zeros(trials.n_bars, dtype=int)))
     from_flat = weights.copy()
     from_flat.iloc[: -trials.n_bars - 1] = 0
     earned, traded, held = by_loop(from_flat, delay).transpose(1, 0, 2)
@@ -120,21 +121,29 @@ def test_no_order_moves_the_bar_that_decided_it(closes, target, fill):
 
 def test_switching_picks_pays_for_the_change_and_starts_flat():
     trials = fw.sweep(series(*[5] * 7), hold, {"size": [1, -1]}, cost_bps=10)
-    followed = trials.book.follow(np.array([-1, 0, 0, 1, 1, -1]))
+    followed = trials.book.follow(schedule(np.array([-1, 0, 0, 1, 1, -1])))
     assert_allclose(followed.returns, [0, -0.001, 0, -0.002, 0, -0.001])
     assert_allclose(followed.delayed, [0, 0, -0.001, 0, -0.002, 0])
 
 
 def test_a_delay_holds_up_a_switch_too():
     trials = fw.sweep(series(*[5] * 7), hold, {"size": [1, -1]}, delay=1)
-    assert trials.book.follow(np.array([0, 0, 1, 1, 1])).traded.tolist() == [0, 1, 0, 2, 0]
+    assert trials.book.follow(schedule(np.array([0, 0, 1, 1, 1]))).traded.tolist() == [
+        0,
+        1,
+        0,
+        2,
+        0,
+    ]
 
 
 def test_picks_are_followed_as_they_were_swept():
     setting = {"size": 1.0}
     trials = fw.sweep(walk(), lambda p: hold(p, setting["size"]))
     setting["size"] = -1.0
-    assert_allclose(trials.book.follow(np.zeros(299, dtype=int)).returns, trials.column(0))
+    assert_allclose(
+        trials.book.follow(schedule(np.zeros(299, dtype=int))).returns, trials.column(0)
+    )
 
 
 def test_one_asset_is_scaled_by_its_trailing_volatility():

@@ -16,6 +16,7 @@ from foldwise.backtest import Prices, expand_grid, runners, sources
 from foldwise.data.frames import NOTES
 from foldwise.progress import watch
 from tests.backtest.oracle import cross, days, hold, ragged, series, walk, with_opens
+from tests.tables import by_chunks, schedule
 
 GRID = {"fast": [2, 5, 9], "slow": [20, 40]}
 CLOSES = walk()
@@ -108,7 +109,7 @@ def test_changing_the_prices_in_place_harms_nothing(prices, expected):
 def test_a_strategy_may_reuse_its_output_array():
     buffer = np.zeros(300)
     trials = fw.sweep(CLOSES, lambda _, size: np.add(0, size, out=buffer), {"size": [1, 2]})
-    assert trials.book.follow(np.zeros(299, dtype=int)).exposure.max() == 1
+    assert trials.book.follow(schedule(np.zeros(299, dtype=int))).exposure.max() == 1
 
 
 def test_the_table_starts_when_all_are_ready_and_no_column_depends_on_another(expected):
@@ -124,7 +125,7 @@ def test_indicators_do_not_restart_in_the_test_window():
         return (prices > mean).where(mean.notna())
 
     trials = fw.sweep(series(*range(10, 18)), above, cost_bps=0)
-    record = trials.book.follow(np.array([-1, 0, 0, 0, 0])).returns
+    record = trials.book.follow(schedule(np.array([-1, 0, 0, 0, 0]))).returns
     assert np.prod(1 + record) - 1 == pytest.approx(17 / 13 - 1)
 
 
@@ -184,7 +185,7 @@ def test_a_table_too_large_to_keep_gives_the_same_answers(strategy, expected, mo
     monkeypatch.setattr(runners, "_BATCH_CELLS", 900)
     lazy = pickle.loads(pickle.dumps(fw.sweep(CLOSES, strategy, GRID)))
     assert isinstance(lazy.source, sources.Swept)
-    assert_array_equal(np.hstack(list(lazy.source.map_chunks(np.copy))), expected.values)
+    assert_array_equal(by_chunks(lazy), expected.values)
     assert_array_equal(lazy.source.columns(np.array([5, 0, 5])), expected.values[:, [5, 0, 5]])
     found, wanted = (fw.cross_validate(t, fw.Rolling(train=60, test=20)) for t in (lazy, expected))
     pd.testing.assert_series_equal(found.oos, wanted.oos)

@@ -219,7 +219,7 @@ def test_names_reach_the_terminal_as_text(run):
         ("validate edge.csv --train 5000", "Too little data"),
         ("validate edge.csv --train 6m", "not a window"),
         ("validate edge.csv --cost-bps 10", "--cost-bps needs --strategy"),
-        ("validate edge.csv --n-trials 2", "at least 6"),
+        ("validate edge.csv --n-trials 0", "at least 1"),
         ("validate edge.csv --seed -1", "--seed"),
         ("validate edge.csv --report edge.csv", "would be lost"),
         ("validate prices.csv --strategy rules.py:trend --report rules.py", "end in .html"),

@@ -46,17 +46,18 @@ def test_float32_is_summed_in_double_precision():
     assert fw.cross_validate(narrow).to_dict() == fw.cross_validate(narrow.astype(float)).to_dict()
 
 
-def test_blanks_are_dropped_trimmed_or_flat_and_counted():
+def test_blanks_are_dropped_absent_or_flat_and_counted():
     table = TABLE.assign(empty=np.nan)
     table.iloc[:4, 1] = table.iloc[10] = table.iloc[20:22, 2] = np.nan
     untouched = table.copy()
     trials = fw.as_trials(table)
-    expected = table.drop(columns="empty").iloc[4:].dropna(how="all").fillna(0)
+    expected = table.drop(columns="empty").dropna(how="all").fillna(0)
+    expected.iloc[:4, 1] = np.nan
     pd.testing.assert_frame_equal(trials.returns, expected, check_freq=False)
     assert trials.notes == (
         "Dropped 1 empty column.",
         "Dropped 1 empty row.",
-        "Trimmed 4 rows before the last column (b) begins.",
+        "Starting late or ending early, and so judged on their own bars: 1 column.",
         "Counted 2 blank values as flat bars.",
     )
     pd.testing.assert_frame_equal(table, untouched)

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from foldwise.engine.bars import Bars
+from foldwise.engine.long_run import sharpe_influence, variance_inflation
 from foldwise.engine.moments import Moments, Windows
 from foldwise.engine.ranking import best_columns, rank_correlations
-from foldwise.engine.uncertainty import sharpe_influence, variance_inflation
 
 LAYOUTS = [
     np.ascontiguousarray,

@@ -18,6 +18,7 @@ from foldwise.files import (
     write_whole,
 )
 from tests.files.samples import grid, weekdays
+from tests.tables import by_chunks
 
 LABELS = {
     "levels": grid(),
@@ -136,9 +137,7 @@ def assert_same_trials(found, expected):
     assert found.index.equals(expected.index)
     assert found.grid.labels.tolist() == expected.grid.labels.tolist()
     assert (found.notes, found.periods_per_year) == (expected.notes, expected.periods_per_year)
-    np.testing.assert_array_equal(
-        np.hstack(list(found.source.map_chunks(np.copy))), expected.values
-    )
+    np.testing.assert_array_equal(by_chunks(found), expected.values)
     np.testing.assert_array_equal(
         found.source.columns(np.array([2, 0, 2])), expected.values[:, [2, 0, 2]]
     )

@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import foldwise as fw
-from foldwise.forecasting import history, prior
+from foldwise.forecasting import evidence
+from foldwise.forecasting.models import prior
 from tests.forecasting.tables import bump, names, table
 
 
@@ -64,9 +65,9 @@ def test_luck_is_shrunk_away():
 
 
 def test_copies_add_nothing(peaked):
-    plain = peaked.add_prefix("ma_")
-    copies = pd.DataFrame({f"copy {name}": plain["ma_4"] for name in names(30)})
-    padded = plain.join(copies).assign(levered=3 * plain["ma_13"])
+    plain = peaked.set_axis([f"ma_{x}0" for x in range(1, 22)], axis=1)
+    copies = pd.DataFrame({f"copy {name}": plain["ma_50"] for name in names(30)})
+    padded = plain.join(copies).assign(levered=3 * plain["ma_140"])
     alone, found = fw.forecast(plain), fw.forecast(padded)
     assert numbers(found)[:21] == pytest.approx(numbers(alone))
     assert numbers(found)[-2:] == pytest.approx(numbers(alone)[[4, 13]])
@@ -108,7 +109,7 @@ def test_categories_and_holes():
     returns = table(5, sharpes, n_bars=1260).set_axis(labels, axis=1)
     kept = np.arange(len(labels)) % 4 != 1
     found = fw.forecast(returns.loc[:, kept])
-    assert sharpes[kept][found.column] > 2
+    assert sharpes[kept][found.holding.lead] > 2
     assert found.params["p1"] == "ema"
 
 
@@ -121,7 +122,7 @@ def test_one_good_column_without_coordinates():
 
 def test_monthly_and_daily_bars_of_one_history_agree():
     daily = table(7, bump(8, height=1.2), n_bars=2520)
-    monthly = daily.to_numpy().reshape(120, 21, -1).sum(axis=1)
+    monthly = daily.groupby(np.arange(2520) // 21).sum()
     found = fw.forecast(monthly, periods_per_year=12)
     gaps = (found.table - fw.forecast(daily).table).abs()
     assert gaps["mean"].max() < 0.15
@@ -138,7 +139,7 @@ def test_the_realised_range_adds_the_horizons_noise(horizon, years):
 
 
 def test_a_table_too_wide_for_the_models_is_sampled_and_says_so(monkeypatch):
-    monkeypatch.setattr(history, "MOST_COLUMNS", 60)
+    monkeypatch.setattr(evidence, "MOST_COLUMNS", 60)
     sharpes = bump(400, n_columns=600, width=60)
     found = fw.forecast(table(9, sharpes, n_bars=1260))
     assert "sample of 60 of the 600" in found.notes[0]

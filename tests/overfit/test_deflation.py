@@ -5,7 +5,7 @@ from scipy import stats
 from statsmodels.stats.multitest import multipletests
 
 from foldwise import InputError, deflated_sharpe, strategies, sweep
-from foldwise.overfit import deflated_sharpe_from_summary, haircuts
+from foldwise.overfit.deflation import deflated_sharpe_from_summary, haircuts
 from tests.overfit.samples import daily, noise, sharpe
 
 PUBLISHED = {
@@ -36,7 +36,7 @@ def test_impossible_figures_are_refused(change):
 def test_the_textbook_values_agree_with_purgedcv(n_trials):
     values = 0.01 * (1.06 - np.random.default_rng(1).exponential(size=(1500, 20)))
     result, ratios = deflated_sharpe(daily(values), n_trials=n_trials), sharpe(values)
-    best, count = values[:, ratios.argmax()], n_trials or 20
+    best, count = values[:, ratios.argmax()], max(n_trials or 0, 20)
     expected = purgedcv.deflated_sharpe_ratio(best, count, ratios.var(ddof=1), bars_per_year=252)
     assert (result.best, result.n_trials) == (ratios.argmax(), count)
     assert result.textbook == pytest.approx(expected, abs=3e-4)
@@ -98,7 +98,7 @@ def test_the_count_comes_from_the_ledger_of_a_sweep(sp500, tmp_path):
     sweep(prices, strategies.ma_cross, {"fast": [2, 3, 4], "slow": [50, 60]}, ledger=ledger)
     trials = sweep(prices, strategies.ma_cross, {"fast": [5], "slow": [50, 60]}, ledger=ledger)
     assert deflated_sharpe(trials).n_trials == 8
-    assert deflated_sharpe(trials, n_trials=3).n_trials == 3
+    assert deflated_sharpe(trials, n_trials=3).n_trials == 8
 
 
 def test_losers_have_no_minimum_lengths_or_haircut():

@@ -1,3 +1,4 @@
+from importlib import import_module
 from itertools import combinations
 
 import numpy as np
@@ -9,8 +10,7 @@ from purgedcv import probability_of_backtest_overfitting
 from scipy.stats import rankdata
 
 from foldwise import InputError, pbo
-from foldwise.overfit import cscv
-from foldwise.overfit.splits import first_highest
+from foldwise.engine.ranking import first_highest
 from tests.overfit.samples import daily, noise, sharpe
 
 
@@ -119,7 +119,7 @@ def test_unusable_numbers_of_blocks_are_refused(blocks, message):
 
 
 def test_a_sample_says_so_and_ignores_column_order(monkeypatch):
-    monkeypatch.setattr(cscv, "MOST_COLUMNS", 10)
+    monkeypatch.setattr(import_module("foldwise.overfit.pbo"), "MOST_COLUMNS", 10)
     values = noise(7, 100, 40)
     result, mirrored = pbo(daily(values)), pbo(daily(values[:, ::-1], range(39, -1, -1)))
     assert "sample of 10" in result.notes[0]

@@ -7,7 +7,9 @@ from arch.bootstrap import MCS, SPA, StepM
 
 import foldwise as fw
 from foldwise.data import trials as trials_module
-from foldwise.overfit import haircuts, luck_tests, resampling
+from foldwise.overfit import bootstrap
+from foldwise.overfit.deflation import haircuts
+from foldwise.overfit.luck_tests import luck_tests
 from tests.overfit.samples import daily, noise
 
 BOOTSTRAP_TESTS = [fw.reality_check, fw.spa, fw.stepm, fw.model_confidence_set]
@@ -120,7 +122,7 @@ def test_constant_columns_are_left_out_and_said_to_be():
     padded = daily(np.column_stack([values, np.zeros(300), np.full(300, 0.002)]))
     for test in (fw.spa, fw.reality_check):
         assert test(padded).pvalue == test(daily(values)).pvalue
-        assert "2 configurations" in test(padded).notes[0]
+        assert "2 configurations" in test(padded).notes[-1]
 
 
 @pytest.mark.parametrize("test", BOOTSTRAP_TESTS)
@@ -152,8 +154,8 @@ def test_bad_options_are_refused(option):
 def test_keeping_few_columns_leaves_pvalues_alone_and_errs_on_the_safe_side(monkeypatch):
     trials = daily(noise(15, 600, 60, mean=np.linspace(-0.002, 0.002, 60)))
     full = luck_tests(trials)
-    monkeypatch.setattr(resampling, "MOST_KEPT", 4)
-    monkeypatch.setattr(resampling, "_BATCH_CELLS", 7000)
+    monkeypatch.setattr(bootstrap, "MOST_KEPT", 4)
+    monkeypatch.setattr(bootstrap, "_BATCH_PRODUCTS", 7000)
     cut = luck_tests(trials)
     assert (cut.spa.pvalue, cut.reality_check.pvalue) == (
         full.spa.pvalue,
@@ -167,7 +169,7 @@ def test_keeping_few_columns_leaves_pvalues_alone_and_errs_on_the_safe_side(monk
 
 
 def test_a_set_that_compares_with_the_leader_alone_holds_a_barely_best_column(monkeypatch):
-    monkeypatch.setattr(resampling, "MOST_KEPT", 4)
+    monkeypatch.setattr(bootstrap, "MOST_KEPT", 4)
     tables = (daily(noise(seed, 200, 40, persistence=0.3)) for seed in range(100))
     sets = [fw.model_confidence_set(table, reps=99).selected for table in tables]
     assert np.mean([len(selected) / 40 for selected in sets]) >= 0.95
@@ -176,12 +178,12 @@ def test_a_set_that_compares_with_the_leader_alone_holds_a_barely_best_column(mo
 def test_longer_steps_keep_every_mean_and_the_answer(monkeypatch):
     values = np.column_stack([with_tstats(16, 9001, [2.0, 0.5, -1.0]), np.full(9001, 0.001)])
     by_bar = fw.reality_check(daily(values))
-    monkeypatch.setattr(resampling, "_MOST_STEPS", 1300)
+    monkeypatch.setattr(bootstrap, "_MOST_STEPS", 1300)
     by_step = fw.reality_check(daily(values))
     assert by_step.excess_return == pytest.approx(by_bar.excess_return)
     assert by_step.pvalue == close_to(by_bar.pvalue, 1000)
-    assert "7 bars" in by_step.notes[0]
-    assert "1 configuration" in by_step.notes[1]
+    assert "7 bars" in by_step.notes[1]
+    assert "1 configuration" in by_step.notes[2]
 
 
 def test_the_bundle_gives_what_each_function_gives():

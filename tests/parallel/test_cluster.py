@@ -80,7 +80,7 @@ def test_a_large_sweep_is_summarised_on_the_workers(client, serial, monkeypatch)
     monkeypatch.setattr(runners.BuiltInRunner, "most_cells_kept", 0)
     monkeypatch.setattr(runners, "CHUNK_CELLS", 3000)
     trials = fw.sweep(CLOSES, fw.strategies.ma_cross, GRID, scheduler=client)
-    assert os.getpid() not in set(trials.source.map_chunks(lambda _: os.getpid()))
+    assert os.getpid() not in set(trials.source.map_chunks(lambda *_: os.getpid()))
     results, wanted = (
         fw.cross_validate(t, fw.Rolling(train=60, test=20)) for t in (trials, serial)
     )

@@ -165,7 +165,7 @@ def test_a_line_shows_every_configuration_and_marks_the_pick():
     assert labels(spec, "x") == [str(label) for label in found.table.index]
     for name in ("observed", "mean", "low", "high"):
         assert columns(spec)[name] == pytest.approx(found.table[name].tolist(), rel=1e-5)
-    assert np.flatnonzero(columns(spec)["pick"]).tolist() == [found.column]
+    assert np.flatnonzero(columns(spec)["pick"]).tolist() == [found.holding.lead]
 
 
 def test_the_luck_tests():

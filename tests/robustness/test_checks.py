@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import foldwise as fw
-from foldwise.robustness import reading, robustness_checks
+from foldwise.robustness import repicking, robustness_checks
 from foldwise.robustness.comparisons import difference
 from tests.overfit.samples import daily, noise, sharpe
 
@@ -158,9 +158,9 @@ def test_whatever_cannot_be_computed_is_explained(scheme, kind, n_bars):
 def test_a_sample_says_so_and_compares_like_with_like(monkeypatch, select):
     labels = pd.MultiIndex.from_product([range(20), range(20), range(5)], names=list("abc"))
     trials = daily(noise(6, 300, 2000), labels)
-    monkeypatch.setattr(reading, "MOST_COLUMNS", 25)
+    monkeypatch.setattr(repicking, "MOST_COLUMNS", 100)
     result = checks(trials, select=select)
-    assert "sample of 25" in result.notes[0]
+    assert "sample of 100" in result.notes[0]
     assert result.edge_shifts.sharpes[0] == pytest.approx(
         result.anchored_vs_rolling.difference.second
     )
@@ -171,7 +171,7 @@ def test_a_sample_says_so_and_compares_like_with_like(monkeypatch, select):
 
 def test_a_rule_that_needs_the_whole_grid_does_not_sink_a_sample(monkeypatch):
     trials = daily(noise(7, 300, 2000))
-    monkeypatch.setattr(reading, "MOST_COLUMNS", 25)
+    monkeypatch.setattr(repicking, "MOST_COLUMNS", 25)
     result = fw.cross_validate(trials, SCHEME, select=lambda train: 1999)
     found = robustness_checks(trials, result, select=lambda train: 1999)
     assert set(found.undefined) == {"anchored_vs_rolling", "edge_shifts"}

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 import foldwise as fw
+from foldwise.engine.exposure import exposure_weights
 from foldwise.robustness import robustness_checks, window_matrix
-from foldwise.robustness.chance import exposure_weights
 from tests.overfit.samples import daily, noise, sharpe
 
 EDGES = range(300, 1200, 60)

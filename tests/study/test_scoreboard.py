@@ -16,7 +16,7 @@ def test_a_worlds_row_is_what_the_public_calls_give():
     row = scoreboard("paper", runs=12, rng=7).worlds.loc["paper"]
     histories = [history for _, history in WORLDS["paper"].histories(12, seed=7)]
     found = [fw.forecast(history.trials) for history in histories]
-    truths = np.array([h.forward[f.column] for h, f in zip(histories, found, strict=True)])
+    truths = np.array([h.forward[f.holding.lead] for h, f in zip(histories, found, strict=True)])
     means, lows, highs = np.array([(f.mean, f.low, f.high) for f in found]).T
     assert row["regret"] == pytest.approx(np.mean([h.forward.max() for h in histories] - truths))
     assert row["rmse"] == pytest.approx(np.sqrt(np.mean((means - truths) ** 2)))

@@ -6,6 +6,7 @@ import pytest
 
 import foldwise as fw
 from foldwise.report import render
+from tests.tables import alpha_and_beta
 
 DAYS = pd.bdate_range("2015-01-01", periods=1200)
 RISING = pd.DataFrame(np.random.default_rng(1).normal(0.001, 0.01, (1200, 2)), DAYS, ["A", "B"])
@@ -24,7 +25,7 @@ def test_the_record_is_judged_against_its_own_market():
     expected = fw.edge_test(record.oos, benchmark=market).pvalue
     assert result.edge_test.pvalue == pytest.approx(expected)
     assert expected > fw.edge_test(record.oos).pvalue
-    slope, _ = np.polyfit(market, record.oos, 1)
+    _, slope = alpha_and_beta(record.oos, market)
     assert result.beta == pytest.approx(slope)
     assert result.forecast.observed == pytest.approx(record.diagnostics.oos_sharpe)
     assert "buy-and-hold after costs, with only signal checked" in result.reasons[0]

@@ -6,7 +6,7 @@ import pytest
 
 import foldwise as fw
 from foldwise import progress, sample
-from tests.tables import annual_sharpe, random_table
+from tests.tables import alpha_and_beta, annual_sharpe, random_table
 
 EDGE = random_table(750, mean=0.0015)
 
@@ -134,7 +134,7 @@ def test_borrowed_market_exposure_is_no_alpha_at_a_risk_free_rate(fill):
     leverage = pd.Series(np.tile([2.9, 3.1], 1000), close.index)
     excess = close.pct_change() - (cash := 1.04 ** (1 / 252) - 1)
     earned = (leverage.shift() * excess).dropna()
-    expected = 252 * np.polyfit(excess[earned.index], earned, 1)[1]
+    expected = 252 * alpha_and_beta(earned, excess[earned.index])[0]
     swept = fw.sweep(prices, lambda bars: leverage[bars.index], cost_bps=0, fill=fill)
     for result in (
         fw.validate(swept, risk_free=0.04),
@@ -170,7 +170,8 @@ def test_a_leak_that_the_audit_cannot_prove_still_cannot_pass():
         return np.sign(close.pct_change().shift(-1) + noise).fillna(0)
 
     def from_a_global(close):
-        return future.reindex(close.index) * (close > close.rolling(20).mean())
+        side = future.reindex(close.index) * np.where(np.arange(len(close)) % 5, 1, -1)
+        return side * (close > close.rolling(20).mean())
 
     for strategy in (unseeded, from_a_global):
         result = fw.validate(fw.sweep(close, strategy))
@@ -187,10 +188,16 @@ def test_a_pick_that_was_wiped_out_cannot_pass():
     assert "lost all its capital on 2019-08-08" in result.reasons[1]
 
 
-def test_a_pick_whose_data_stopped_is_named():
+@pytest.mark.parametrize("filler", [np.nan, 0.0])
+def test_a_column_whose_data_stopped_is_named_and_never_deployed(filler):
     table = random_table(1500, 3, mean=0).add([0, 0, 0.003])
-    table.iloc[-70:, 2] = np.nan
-    assert f"since {table.index[-71].date()}" in " ".join(fw.validate(table).reasons)
+    table.iloc[-70:, 2] = filler
+    result = fw.validate(table)
+    assert (result.verdict, result.deploy == 2) == ("inconclusive", False)
+    assert any(note.startswith("Stopped before the end") for note in result.notes)
+    alone = fw.validate(table[2].fillna(0))
+    assert alone.verdict == "inconclusive"
+    assert f"since {table.index[-71].date()}" in alone.reasons[1]
 
 
 def test_a_bill_fund_with_penny_noise_is_cash_too():
@@ -222,7 +229,7 @@ def test_any_table_and_scheme_gives_a_whole_result(table, scheme):
 
 
 def test_a_bill_rate_alone_is_no_strategy():
-    with pytest.raises(fw.InputError, match="no strategy to judge"):
+    with pytest.raises(fw.InputError, match="no strategy here"):
         fw.validate(pd.Series(np.linspace(0.02, 0.05, 750) / 252, EDGE.index))
 
 

@@ -46,7 +46,7 @@ def prices(tool):
         ({"scheme": "purged-kfold", "k": "1"}, "k", "Folds must be"),
         ({"select": "best"}, "select", "Unknown"),
         ({"risk_free": "4"}, "risk_free", "for 4%, give 0.04"),
-        ({"n_trials": "3"}, "n_trials", "at least 48"),
+        ({"n_trials": "0"}, "n_trials", "at least 1"),
         ({"horizon": "soon"}, "horizon", "not a window"),
         ({"seed": "-1"}, "seed", "at least 0"),
     ],

@@ -1,15 +1,18 @@
 """Trade a sequence of picks from a sweep, with the costs of switching between them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
+from typing import Any
 
 import numpy as np
 
-from foldwise.arrays import Floats, Ints
+from foldwise.arrays import Floats
 from foldwise.backtest.lean import Lean
 from foldwise.backtest.runners import Runner
-from foldwise.data.trials import Followed
+from foldwise.backtest.sources import remade
+from foldwise.data.holdings import Schedule
+from foldwise.data.trials import Followed, Source
 
 _MOST_CELLS_REMEMBERED = 8_000_000
 
@@ -21,17 +24,25 @@ class SweptBook(Lean):
     runner: Runner
     start: int
 
-    def follow(self, picks: Ints) -> Followed:
-        """The pick for bar t places the order on bar t - 1, so a delay holds up a switch too."""
+    @property
+    def terms(self) -> dict[str, Any]:
+        return self.runner.broker.terms
+
+    def follow(self, schedule: Schedule) -> Followed:
+        """The holding for bar t places the order on bar t - 1, so a delay holds up a switch too."""
         broker = self.runner.broker
         orders = np.zeros(broker.market.close.shape)
-        edges = np.flatnonzero(np.diff(picks, prepend=-2, append=-2))
-        runs = sorted(zip(picks[edges[:-1]].tolist(), edges[:-1], edges[1:], strict=True))
-        for column, first, stop in runs:
-            if column >= 0:
-                bars = slice(self.start - 1 + first, self.start - 1 + stop)
-                orders[:, bars] = self._positions(column)[:, bars]
+        for column, weight, first, stop in sorted(schedule.stretches()):
+            bars = slice(self.start - 1 + first, self.start - 1 + stop)
+            orders[:, bars] += weight * np.nan_to_num(self._positions(column)[:, bars])
         return broker.follow(orders, self.start)
+
+    def unpaid_spreads(self) -> Floats | None:
+        return self.runner.broker.unpaid_spreads()
+
+    def over_cash(self, source: Source, rate: float) -> "tuple[SweptBook, Source]":
+        runner = replace(self.runner, broker=replace(self.runner.broker, cash=rate))
+        return replace(self, runner=runner), remade(source, runner, self.start)
 
     @cached_property
     def _positions(self) -> Callable[[int], Floats]:

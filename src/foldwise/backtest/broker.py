@@ -10,13 +10,15 @@ where the fill is that bar's open or, with ``fill="close"``, the previous close.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from foldwise.arrays import Floats, Ints
-from foldwise.backtest.execution import Execution, per_asset
+from foldwise.backtest.execution import FILLS, Execution, per_asset
 from foldwise.backtest.fills import deciding_bars, gather, net_returns
 from foldwise.backtest.lean import Lean
 from foldwise.backtest.market import Market
@@ -30,7 +32,6 @@ from foldwise.wording import counted
 class Broker(Lean):
     """One market, traded under one set of options.
 
-    >>> import pandas as pd
     >>> market = Market.of(pd.DataFrame({"close": [100.0, 110.0, 99.0]}))
     >>> broker = Broker(market, Execution(cost_bps=10), periods_per_year=252)
     >>> broker.follow(np.array([[1.0, -1.0, 0.0]])).returns.round(6).tolist()
@@ -80,6 +81,22 @@ class Broker(Lean):
             if blank:
                 yield f"Orders are filled at the bar's close for {counted(blank, 'blank open')}."
 
+    @property
+    def terms(self) -> dict[str, Any]:
+        """The options as they apply, with every default filled in."""
+        terms = asdict(self.execution)
+        terms |= {"cost_bps": self.execution.charged_bps, "fill": FILLS[not self.fills_at_open]}
+        return {name: dict(v) if isinstance(v, pd.Series) else v for name, v in terms.items()}
+
+    def unpaid_spreads(self) -> Floats | None:
+        """See :meth:`foldwise.data.trials.Book.unpaid_spreads`."""
+        options, market = self.execution, self.market
+        if options.cost_bps is not None or options.delay > 0:
+            return None
+        if self.fills_at_open and not market.opens_at_the_last_close:
+            return None
+        return (market.spreads / 2 - self._rates[0]).clip(min=0)
+
     def first_earning_bar(self, ready: int) -> int:
         """The first bar that positions can earn, if the first is decided on bar ``ready``."""
         if self.execution.target_volatility is not None:
@@ -102,9 +119,10 @@ class Broker(Lean):
         return Followed(
             returns=self._net(filled, lag, start)[0],
             delayed=self._net(*self._slower._filled(orders), start)[0],
-            traded=traded.sum(axis=0),
+            trades=traded,
             costs=np.einsum("a,at->t", self._rates[0], traded),
             exposure=np.abs(held[:, start:]).sum(axis=0),
+            net_position=held[:, start:].sum(axis=0),
         )
 
     def _net(self, held: Floats, lag: int, start: int, out: Floats | None = None) -> Floats:
@@ -178,4 +196,4 @@ class Broker(Lean):
         """Each asset's cost per unit traded, and its fee per unit short for a bar."""
         options, assets = self.execution, self.market.assets
         borrow = per_asset("borrow_bps", options.borrow_bps, assets) / self.periods_per_year
-        return per_asset("cost_bps", options.cost_bps, assets), borrow
+        return per_asset("cost_bps", options.charged_bps, assets), borrow

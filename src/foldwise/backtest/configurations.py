@@ -87,11 +87,11 @@ class SweptGrid(Grid):
     configurations: Configurations
 
     @cached_property
-    def axes(self) -> tuple[Axis, ...]:
+    def label_axes(self) -> tuple[Axis, ...]:
         labels = self.labels
         if len(self.configurations.names) == 1:
             labels = pd.MultiIndex.from_arrays([labels])
-        return Grid(labels).axes
+        return Grid(labels).label_axes
 
     def params(self, column: int) -> dict[str, Any]:
         """Exactly what the strategy was called with."""

@@ -14,6 +14,7 @@ Rate: TypeAlias = float | Mapping[Any, float]
 """Basis points: one number, or a dict or a Series with one for each asset."""
 
 FILLS = ("open", "close")
+DEFAULT_COST_BPS = 5.0
 # Other backtesters take fees as fractions. No market is this cheap in basis points.
 _MISTAKEN_FRACTION = 0.01
 
@@ -22,7 +23,7 @@ _MISTAKEN_FRACTION = 0.01
 class Execution:
     """How positions are traded. :func:`foldwise.sweep` describes each option."""
 
-    cost_bps: Rate = 5.0
+    cost_bps: Rate | None = None
     borrow_bps: Rate = 0.0
     fill: str | None = None
     delay: int = 0
@@ -42,6 +43,11 @@ class Execution:
                 f"target_volatility is a fraction a year, so {target:g} means {target:.0%}. "
                 f"For {target:g}%, pass {target / 100:g}."
             )
+
+    @property
+    def charged_bps(self) -> Rate:
+        """The cost of a unit traded, whether or not the user set it."""
+        return DEFAULT_COST_BPS if self.cost_bps is None else self.cost_bps
 
     def changed(self) -> dict[str, Any]:
         """The options that are not at their defaults."""

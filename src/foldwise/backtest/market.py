@@ -15,6 +15,7 @@ from foldwise.errors import InputError
 
 _CLOSES = ("close", "price", "last", "settle")
 _ADJUSTED = ("adjclose", "adjustedclose")
+_IN_BAR = ("open", "high", "low")
 # An asset stays on the list while it has a price within either of these.
 _STALE_BARS, _STALE_TIME = 5, pd.Timedelta(days=10)
 
@@ -30,6 +31,8 @@ class Market(Lean):
     members: Bools | None = None
     """Which assets may be held on each bar, where the user gave a universe."""
     notes: tuple[str, ...] = ()
+    high: Floats | None = None
+    low: Floats | None = None
 
     @classmethod
     def of(cls, frame: pd.DataFrame) -> "Market":
@@ -51,14 +54,15 @@ class Market(Lean):
             table = table.reindex(columns=assets) if len(assets) > 1 else table.iloc[:, :1]
             return np.array(as_numbers(table, "prices").T, dtype=np.float64, order="C")
 
-        close, opens, notes = rows(closes), None, []
-        if quoted is not None and "open" in fields:
-            opens = rows(fields["open"])
-        if quoted is not None and adjusted is not None:
+        close, notes = rows(closes), []
+        in_bar = {name: rows(fields[name]) for name in _IN_BAR if name in fields}
+        if quoted is None:
+            in_bar = {}
+        elif adjusted is not None:
             notes.append("Returns come from the adjusted closes.")
             with np.errstate(divide="ignore", invalid="ignore"):
-                opens = None if opens is None else opens * (close / rows(quoted))
-        market = cls(frame.index, assets, close, opens, notes=tuple(notes))
+                in_bar = {name: table * (close / rows(quoted)) for name, table in in_bar.items()}
+        market = cls(frame.index, assets, close, notes=tuple(notes), **in_bar)  # type: ignore[arg-type]
         market.check_positive(close, "price", "If these are returns, compound them into prices.")
         return market
 
@@ -108,6 +112,40 @@ class Market(Lean):
         """One share of capital for each available asset."""
         return self.available / np.maximum(self.available.sum(axis=0), 1)
 
+    @cached_property
+    def opens_at_the_last_close(self) -> bool:
+        """Whether most opens only repeat the close before, as where trading never stops."""
+        assert self.open is not None
+        repeated = np.isclose(self.open[:, 1:], self.carried[:, :-1], rtol=1e-9, atol=0)
+        return bool(2 * repeated.sum() > self.priced[:, 1:].sum())
+
+    @cached_property
+    def spreads(self) -> Floats:
+        """Each asset's bid-ask spread, as a fraction of its price, that its prices imply.
+
+        Whole bars give the estimate of Ardia, Guidotti and Kroencke (2024). Closes alone give that
+        of Roll (1984), ``2 * sqrt(-cov)``, from the covariance of each move with the last.
+        """
+        return np.array([self._spread(asset) for asset in range(self.n_assets)])
+
+    def _spread(self, asset: int) -> float:
+        from bidask import edge
+
+        priced = self.priced[asset]
+        bars = [
+            table[asset, priced] for table in (self.open, self.high, self.low) if table is not None
+        ]
+        close = self.close[asset, priced]
+        # The estimate from whole bars needs opens that were traded apart from the closes.
+        if len(bars) == len(_IN_BAR) and not self.opens_at_the_last_close:
+            spread = edge(
+                *(np.where(prices > 0, prices, np.nan) for prices in bars), close, sign=True
+            )
+            if not np.isnan(spread):
+                return max(spread, 0.0)
+        moves = np.diff(np.log(close))
+        return 2 * np.sqrt(max(-np.cov(moves[1:], moves[:-1])[0, 1], 0)) if len(moves) > 2 else 0.0
+
     def check_positive(self, prices: Floats, what: str, hint: str) -> None:
         """Refuse prices that are zero, negative or infinite."""
         bad = (prices <= 0) | np.isinf(prices)
@@ -122,7 +160,7 @@ class Market(Lean):
 
 def _fields(frame: pd.DataFrame) -> dict[str, pd.DataFrame]:
     """The columns that hold each field of a bar, by the field's plain name."""
-    known = {*_CLOSES, *_ADJUSTED, "open", "high", "low", "volume"}
+    known = {*_CLOSES, *_ADJUSTED, *_IN_BAR, "volume"}
     columns = frame.columns
     if not isinstance(columns, pd.MultiIndex):
         names = [_plain(label) for label in columns]

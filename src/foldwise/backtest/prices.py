@@ -68,7 +68,9 @@ class Prices:
     def between(self, start: int, stop: int) -> "Prices":
         """The bars from ``start`` up to ``stop``."""
         market, bars = self.market, slice(start, stop)
-        tables = {name: getattr(market, name) for name in ("close", "open", "members")}
+        tables = {
+            name: getattr(market, name) for name in ("close", "open", "high", "low", "members")
+        }
         cut = {name: table[:, bars].copy() for name, table in tables.items() if table is not None}
         dated = isinstance(market.index, pd.DatetimeIndex)
         given = _take(self.given, np.arange(market.n_bars)[bars], renumber=dated)

@@ -12,7 +12,7 @@ from foldwise.arrays import Floats, Ints
 from foldwise.backtest.cache import ChunkCache
 from foldwise.backtest.runners import FunctionRunner, RecordedRunner, Runner
 from foldwise.backtest.survey import Survey
-from foldwise.data.trials import InMemory, Source
+from foldwise.data.trials import InMemory, Source, Summariser
 from foldwise.errors import InputError
 from foldwise.parallel import Workers, thread_map
 from foldwise.progress import track
@@ -46,8 +46,8 @@ class _Job:
     def survey(self, columns: range) -> Survey:
         return self.returns(columns)[1]
 
-    def summary(self, columns: range, summarise: Callable[[Floats], Outcome]) -> Outcome:
-        return summarise(self.returns(columns)[0].T)
+    def summary(self, columns: range, summarise: Summariser[Outcome]) -> Outcome:
+        return summarise(self.returns(columns)[0].T, columns.start)
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +86,7 @@ class Swept:
                 rows[part] = returns
         return rows.T
 
-    def map_chunks(self, summarise: Callable[[Floats], Outcome]) -> Iterator[Outcome]:
+    def map_chunks(self, summarise: Summariser[Outcome]) -> Iterator[Outcome]:
         return self.map(partial(_Job.summary, summarise=summarise))
 
     def map(self, work: Callable[[_Job, range], Outcome]) -> Iterator[Outcome]:

@@ -23,7 +23,7 @@ def sweep(
     strategy: Callable[..., Any],
     grid: Any = None,
     *,
-    cost_bps: Rate = 5.0,
+    cost_bps: Rate | None = None,
     borrow_bps: Rate = 0.0,
     fill: str | None = None,
     delay: int = 0,
@@ -60,7 +60,8 @@ def sweep(
         A dict of lists, or a list of dicts. By default, a built-in strategy's own grid.
     cost_bps, borrow_bps
         Basis points per unit of position changed, and a year per unit short. Each is one number,
-        or a dict with one for each asset.
+        or a dict with one for each asset. Unless you set the cost it is 5, and a verdict also asks
+        whether a fast edge would survive the spread that the prices imply.
     fill
         "open" fills at the next open, the default where there are opens. "close" fills at the
         close that decided the position.

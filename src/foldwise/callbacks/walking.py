@@ -9,14 +9,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from foldwise.arrays import DEFAULT_SEED, Floats, Ints, Seed
+from foldwise.arrays import DEFAULT_SEED, Bools, Floats, Ints, Seed
 from foldwise.backtest import Broker, Execution
 from foldwise.backtest.execution import Rate
 from foldwise.callbacks.checking import Label, check_signal, find_labels, plain_params
 from foldwise.callbacks.inputs import Callback, Inputs
 from foldwise.data.grid import Grid
+from foldwise.data.holdings import Schedule
 from foldwise.data.tables import as_trials
-from foldwise.data.trials import Followed, Trials
+from foldwise.data.trials import Followed, InMemory, Source, Trials
 from foldwise.engine.bars import Bars, Fold
 from foldwise.engine.diagnostics import Measured, instability
 from foldwise.engine.moments import Moments
@@ -41,16 +42,47 @@ class WalkRecipe:
     """The recipe of a record that callbacks made."""
 
     attempt: Attempt
-    buy_and_hold: Floats
-    """The market's return on every bar, tested or not."""
     findings: Sequence[Finding] | None
     """The warnings from checking ``signal`` for look-ahead, or ``None`` if it was not checked."""
+
+    @property
+    def name(self) -> str:
+        """That of ``signal``."""
+        return str(self.attempt.identity()["name"])
+
+
+@dataclass(frozen=True, eq=False)
+class WalkBook:
+    """The positions behind a record, as the book of a table that has it as its one column."""
+
+    broker: Broker
+    orders: Floats
+    tested: Bools
+    """Which of the broker's bars are the table's."""
+
+    @property
+    def terms(self) -> dict[str, Any]:
+        return self.broker.terms
+
+    def follow(self, schedule: Schedule) -> Followed:
+        # A fold goes on trading between test windows, and bar t is ordered on bar t - 1.
+        weights = schedule.slots[0][1][schedule.turns][np.cumsum(self.tested).clip(min=1) - 1]
+        followed = self.broker.follow(self.orders * np.append(weights[1:], 0))
+        return Followed(**{name: part[..., self.tested] for name, part in vars(followed).items()})
+
+    def unpaid_spreads(self) -> Floats | None:
+        return self.broker.unpaid_spreads()
+
+    def over_cash(self, source: Source, rate: float) -> "tuple[WalkBook, Source]":
+        book = replace(self, broker=replace(self.broker, cash=rate))
+        return book, InMemory(book.broker.follow(self.orders).returns[self.tested, None])
 
 
 class FittedRecord(CrossValidation):
     """The record of a fitted strategy. :func:`foldwise.validate` takes it in place of trials."""
 
-    walk: WalkRecipe = field(metadata=INTERNAL)
+    recipe: WalkRecipe = field(metadata=INTERNAL)
+    book: WalkBook = field(metadata=INTERNAL)
 
     def as_trials(self) -> Trials:
         """The out-of-sample returns as one configuration, with their market and their ledger."""
@@ -61,14 +93,14 @@ class FittedRecord(CrossValidation):
                 "purge labels."
             )
         record = as_trials(self.oos.rename("walk-forward"), periods_per_year=self.periods_per_year)
-        market = self.walk.buy_and_hold[self.plan.paths[0] >= 0]
+        market = self.book.broker.buy_and_hold[self.book.tested]
         note = (
             f"All {record.n_bars:,} bars are the out-of-sample record of {self.scheme!r}, and the "
             "verdict uses them all. Any folds shown here cut that record again, and leave out its "
             "start. The fit to trade is the walk-forward's own deploy."
         )
         notes = (*self.notes, note)
-        return replace(record, notes=notes, buy_and_hold=market, recipe=self.walk)
+        return replace(record, notes=notes, buy_and_hold=market, recipe=self.recipe, book=self.book)
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,14 +156,14 @@ class Job:
         """Each path's trading, or only its returns where the test bars are shuffled."""
         plan = self.plan
         if plan.scheme.keeps_order:
-            return [self._follow(path, traded) for path in self.held()]
+            return [self.broker.follow(self.orders(path, traded)) for path in self.held()]
         returns = np.zeros(plan.paths.shape)
         for number, outcome in enumerate(traded):
             paths, bars = np.nonzero(plan.paths == number)
             returns[paths, bars] = outcome.earned[np.argsort(np.argsort(bars))]
         return returns
 
-    def _follow(self, path: Ints, traded: Sequence[Traded]) -> Followed:
+    def orders(self, path: Ints, traded: Sequence[Traded]) -> Floats:
         """The fold that trades bar t places the order on bar t - 1, so no fold starts flat."""
         orders = np.zeros(self.broker.market.close.shape)
         edges = np.flatnonzero(np.diff(path[1:], prepend=-2, append=-2))
@@ -139,7 +171,7 @@ class Job:
             if (number := path[first + 1]) >= 0:
                 skip = _first_order(self.plan.folds[number])
                 orders[:, first:stop] = traded[number].orders[:, first - skip : stop - skip]
-        return self.broker.follow(orders)
+        return orders
 
 
 def _first_order(fold: Fold) -> int:
@@ -170,7 +202,7 @@ def walk_forward(
     scheme: Scheme | None = None,
     *,
     features: Any = None,
-    cost_bps: Rate = 5.0,
+    cost_bps: Rate | None = None,
     borrow_bps: Rate = 0.0,
     delay: int = 0,
     check: bool = True,
@@ -202,7 +234,7 @@ def walk_forward(
         are purged from the ends of train windows, and ``signal`` may not read them early.
     cost_bps, borrow_bps
         Basis points per unit of position changed, and a year per unit short. Each is one number,
-        or a dict with one for each asset.
+        or a dict with one for each asset. The cost is 5 unless you set it, as in ``sweep``.
     delay
         Further bars between a decision and its fill.
     check
@@ -266,7 +298,8 @@ def walk_forward(
     picks, outcome = _picks(traded, deploy), job.outcome(traded)
     result = report(plan, picks, outcome, buy_and_hold=broker.buy_and_hold, notes=notes)
     result = replace(result, notes=(*result.notes, *idle_fold_notes(result)))
-    return FittedRecord(**vars(result), walk=WalkRecipe(attempt, broker.buy_and_hold, findings))
+    book = WalkBook(broker, job.orders(job.held()[0], traded), plan.paths[0] >= 0)
+    return FittedRecord(**vars(result), recipe=WalkRecipe(attempt, findings), book=book)
 
 
 def _attempt(inputs: Inputs, signal: Callable[..., Any], **settings: Any) -> Attempt:
@@ -312,7 +345,7 @@ def _instability(fits: Sequence[Any]) -> Measured:
     table = pd.DataFrame([plain_params(fit) for fit in fits])
     if table.empty or not all(isinstance(fit, Mapping) for fit in fits):
         return Measured(np.nan, "fit does not return a dict of parameters")
-    axes = Grid(pd.MultiIndex.from_frame(table)).axes
+    axes = Grid(pd.MultiIndex.from_frame(table)).label_axes
     value = float(instability(axes, np.arange(len(fits)))) if len(fits) > 1 else np.nan
     return Measured(value, "there is only one fold")
 

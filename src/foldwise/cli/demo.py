@@ -12,7 +12,7 @@ def demo(
     *,
     report: Annotated[Path | None, Parameter(negative="--no-report")] = Path("foldwise-demo.html"),
     json: bool = False,
-    seed: int = 0,
+    seed: int = 1,
 ) -> None:
     """Validate a strategy on a simulated market, then reveal the truth.
 
@@ -31,7 +31,7 @@ def demo(
     from foldwise.report.numbers import between, decimal
     from foldwise.report.text import labelled
     from foldwise.strategies import ma_cross
-    from foldwise.validation import validate
+    from foldwise.validation.validate import validate
 
     terminal.check_report(report)
     with terminal.working():
@@ -39,7 +39,7 @@ def demo(
         trials = sweep(prices, ma_cross, sample.GRID, cost_bps=sample.COST_BPS)
         result = validate(trials).run_as(terminal.command(), "a simulated market")
         truth, found = sample.true_sharpe(), result.forecast
-    revealed = {"sharpe": float(truth[found.column]), "best_sharpe": float(truth.max())}
+    revealed = {"sharpe": float(truth[found.holding.lead]), "best_sharpe": float(truth.max())}
     if json:
         terminal.show_json({**result.to_dict(), "truth": revealed})
     else:

@@ -29,6 +29,7 @@ def study(
     check: bool = False,
     scoreboard: bool = False,
     error_rates: bool = False,
+    traps: bool = False,
     json: bool = False,
     jobs: int | None = None,
     scheduler: str | None = None,
@@ -60,6 +61,8 @@ def study(
         Score the forecast and the verdict instead, in every world unless one is named.
     error_rates
         Measure the luck tests' false positives and power instead, likewise. Its seed is 404 more.
+    traps
+        Measure how often each trap passes instead, and a real edge beside it. --world names one.
     json
         Print JSON.
     jobs
@@ -71,14 +74,18 @@ def study(
     if runs is not None:
         options["runs"] = runs
     of_the_paper = out or check or regime or select != "sharpe"
+    instead = scoreboard + error_rates + traps
+    if instead > 1 or (instead and of_the_paper):
+        raise InputError(
+            "--scoreboard, --error-rates and --traps do not go with each other, or with --out, "
+            "--check, --regime or --select."
+        )
+    if traps:
+        return _traps(world, options | {"seed": seed}, json)
     if scoreboard:
-        if of_the_paper or error_rates:
-            raise InputError(
-                "--scoreboard does not go with --out, --check, --regime, --select or --error-rates."
-            )
         return _scoreboard(world, options | {"rng": seed}, json)
     if error_rates:
-        if of_the_paper or jobs or scheduler:
+        if jobs or scheduler:
             raise InputError("--error-rates takes only --world, --runs, --seed and --json.")
         return _error_rates(world, runs, seed + _ERROR_RATES_SEED, json)
 
@@ -148,4 +155,17 @@ def _error_rates(world: str | None, runs: int | None, seed: int, json: bool) -> 
     else:
         terminal.show("False positives", table_text(rates.false_positives))
         terminal.show("\nPower", table_text(rates.power))
+    return 0
+
+
+def _traps(name: str | None, options: dict[str, Any], json: bool) -> int:
+    from foldwise.study.output import table_text
+    from foldwise.study.traps import trap_rates
+
+    with terminal.working():
+        rates = trap_rates(None if name is None else [name], **options)
+    if json:
+        terminal.show_json(versioned(rates.to_dict()))
+    else:
+        terminal.show(table_text(rates.table))
     return 0

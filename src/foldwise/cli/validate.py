@@ -20,7 +20,7 @@ from foldwise.cli.options import (
 from foldwise.errors import InputError
 
 if TYPE_CHECKING:
-    from foldwise.validation import Validation
+    from foldwise.validation.result import Validation
 
 _COLOURS = {"pass": "bold green", "inconclusive": "bold yellow", "fail": "bold red"}
 
@@ -38,7 +38,7 @@ def validate(
     tried: tuple[Path, ...] = (),
     horizon: str = "1y",
     select: str = "sharpe",
-    risk_free: float = 0.0,
+    risk_free: float | None = None,
     audit_runs: int | None = None,
     periods_per_year: float | None = None,
     seed: int = 0,
@@ -84,11 +84,11 @@ def validate(
     seed
         For the resamples.
     """
-    from foldwise import validation
     from foldwise.arrays import generator
     from foldwise.cli import inputs
     from foldwise.selection import as_rule
     from foldwise.typed import scheme_from
+    from foldwise.validation.validate import validate as validated
 
     # Whatever can be refused at once is refused before a long sweep.
     scheme_options = given(windows)
@@ -107,7 +107,7 @@ def validate(
             market = inputs.benchmark_file(benchmark, benchmark_kind)
             arguments = inputs.strategy_arguments(file, reading, strategy_options)
             table = inputs.swept(arguments, trading, periods_per_year, ledger)
-        result = validation.validate(
+        result = validated(
             table,
             scheme,
             select=selection,

@@ -1,10 +1,12 @@
 """Where each configuration lies in parameter space, read from the column labels."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
+from itertools import permutations
 from numbers import Real
 from typing import Any
 
@@ -16,6 +18,17 @@ from foldwise.wording import first_few
 
 # A minus sign counts only where it cannot be a separator: in "z_-1" but not in "ma-5-20".
 _NUMBER = re.compile(r"((?:(?<![^\W_])-)?\d+(?:\.\d+)?(?:e-\d+)?)")
+_LAST_WORD = re.compile(r"([a-z]+)[^a-z]*$")
+# Words for a number that counts the tries, and for one that only tells them apart.
+_COUNTERS = {"run", "trial", "pass", "iter", "iteration", "config", "configuration", "candidate"}
+_SERIALS = _COUNTERS | {
+    *("number", "no", "rank", "id", "index", "idx", "seed", "sim", "col", "column"),
+    *("strategy", "strat", "model", "test", "backtest"),
+}
+_LARGEST_COUNTER = 1_000_000
+"""A larger number is a date or a hash."""
+_FEWEST_STEPS = 5
+_BELOW: Any = (("right", np.less), ("left", np.less_equal))
 _ASSIGNMENT = re.compile(r"(\w+)\s*=\s*([^\s,;|()=]+)")
 
 
@@ -28,6 +41,8 @@ class Axis:
     ranks: Ints
     ordered: bool
     """Numbers are ordered, so near ranks are neighbours. Categories are not."""
+    word: str | None = None
+    """Where the user gave it no name, the word before its number, as in ``run_7``, or else ""."""
 
     @property
     def positions(self) -> Floats:
@@ -44,22 +59,68 @@ class Grid:
     """
 
     labels: pd.Index
+    _: KW_ONLY
+    serials_of_whole: frozenset[str] = frozenset()
+    """Serial numbers in the table that these columns came from, which a few alone may not show."""
 
     def __len__(self) -> int:
         return len(self.labels)
 
     @cached_property
-    def axes(self) -> tuple[Axis, ...]:
-        """One axis a parameter. Empty where the labels give no coordinates."""
+    def label_axes(self) -> tuple[Axis, ...]:
+        """One axis for each value that the labels spell, serial numbers included."""
         labels = self.labels
         if isinstance(labels, pd.MultiIndex):
             return _level_axes(labels)
         if all(isinstance(label, tuple) and len(label) == len(labels[0]) for label in labels):
             return _level_axes(pd.MultiIndex.from_tuples(list(labels)))
-        single = _axis(str(labels.name or "parameter"), labels)
-        if single.ordered or labels.name is not None:
-            return (single,) if single.ordered else _name_axes(labels) or (single,)
-        return _name_axes(labels)
+        if labels.name is None:
+            single = replace(_axis("parameter", labels), word="")
+            return (single,) if single.ordered else _name_axes(labels)
+        single = _axis(str(labels.name), labels)
+        return (single,) if single.ordered else _name_axes(labels) or (single,)
+
+    @cached_property
+    def axes(self) -> tuple[Axis, ...]:
+        """One axis a parameter. Empty where the labels give no coordinates.
+
+        A position or a serial number may follow the results, as when runs are saved best first,
+        so it does not say which configurations are alike.
+
+        >>> [len(Grid(pd.Index([1, 2, 3], name=name)).axes) for name in (None, "trial", "lag")]
+        [0, 0, 1]
+        """
+        return tuple(axis for axis in self.label_axes if axis.name not in self._serials)
+
+    @cached_property
+    def _serials(self) -> frozenset[str]:
+        numeric = [axis for axis in self.label_axes if axis.ordered]
+        own = (axis.name for axis in numeric if _is_serial(axis, alone=len(numeric) == 1))
+        return self.serials_of_whole.union(own)
+
+    @cached_property
+    def highest_serial(self) -> int:
+        """How many tries labels such as ``trial_143`` show that there were. Zero for others."""
+        counters = (axis for axis in self.label_axes if axis.ordered and _called(axis) & _COUNTERS)
+        highest = [axis.values[-1] for axis in counters]
+        return max((n for n in highest if isinstance(n, int) and n <= _LARGEST_COUNTER), default=0)
+
+    @cached_property
+    def is_lattice(self) -> bool:
+        """Whether the labels show a design that was laid out whatever its results would be.
+
+        That is even steps along one parameter, or every combination of several, less any that
+        break a rule such as ``fast < slow``. Neither a search nor a shortlist leaves such a table.
+        """
+        axes = self.varying_axes
+        if len(axes) == 1 and axes[0].ordered:
+            steps = np.diff(np.array(axes[0].values, dtype=np.float64))
+            return len(self) == len(steps) + 1 >= _FEWEST_STEPS and np.allclose(steps, steps[0])
+        if len(axes) < 2 or len(self) <= _FEWEST_STEPS:
+            return False
+        whole = math.prod(len(axis.values) for axis in axes)
+        pairs = permutations((axis for axis in axes if axis.ordered), 2)
+        return len(self) == whole or any(_is_triangle(*pair, whole) for pair in pairs)
 
     @cached_property
     def varying_axes(self) -> tuple[Axis, ...]:
@@ -69,7 +130,7 @@ class Grid:
     @cached_property
     def precedence(self) -> Ints:
         """Each column's place in the order that settles ties: coordinates, then label."""
-        keys = [axis.ranks for axis in reversed(self.axes)]
+        keys = [axis.ranks for axis in reversed(self.label_axes)]
         if not isinstance(self.labels, pd.MultiIndex):
             keys.insert(0, np.array([str(label) for label in self.labels.tolist()]))
         return np.argsort(np.lexsort(keys))
@@ -84,14 +145,15 @@ class Grid:
 
     def params(self, column: int) -> dict[str, Any]:
         """A column's parameter values by name. Empty where there are no coordinates."""
-        return {axis.name: axis.values[axis.ranks[column]] for axis in self.axes}
+        return _values_at(self.axes, column)
 
     def describe(self, column: int) -> str:
         """A column as a message names it: ``fast=5, slow=20``, or its own name."""
         label = self.label(column)
         if self.labels.names[0] is None and not isinstance(label, tuple):
             return str(label)
-        return ", ".join(f"{name}={value}" for name, value in self.params(column).items())
+        values = self.params(column) or _values_at(self.label_axes, column)
+        return ", ".join(f"{name}={value}" for name, value in values.items())
 
     def describe_some(self, which: Bools) -> str:
         """The first few of the columns that ``which`` marks, as a message names them."""
@@ -99,7 +161,51 @@ class Grid:
 
     def take(self, columns: Ints) -> "Grid":
         """The grid of some of the columns."""
-        return Grid(self.labels.take(columns))
+        return Grid(self.labels.take(columns), serials_of_whole=self._serials)
+
+    def sample(self, most: int, rng: np.random.Generator, among: Ints | None = None) -> Ints:
+        """At most ``most`` columns, ascending, drawn with no regard to their returns or order."""
+        among = np.arange(len(self)) if among is None else among
+        if len(among) <= most:
+            return among
+        in_order = among[np.argsort(self.precedence[among])]
+        return np.sort(rng.choice(in_order, most, replace=False))
+
+
+def _values_at(axes: Sequence[Axis], column: int) -> dict[str, Any]:
+    return {axis.name: axis.values[axis.ranks[column]] for axis in axes}
+
+
+def _called(axis: Axis) -> set[str]:
+    """The words that call an axis a serial number: ``trial_id`` is one, but not ``max_iter``."""
+    words = set(re.findall("[a-z]+", axis.name.lower() if axis.word is None else axis.word))
+    return words if words <= _SERIALS else set()
+
+
+def _last_word(text: str) -> str:
+    match = _LAST_WORD.search(text.lower())
+    return match[1] if match else ""
+
+
+def _is_serial(axis: Axis, *, alone: bool) -> bool:
+    """Whether a numeric axis is called a serial number, or has no name and counts the columns."""
+    values = axis.values
+    if not all(isinstance(value, int) for value in values):
+        return False
+    counts = values[0] in (0, 1) and values[-1] - values[0] == len(values) - 1
+    unnamed = axis.word is not None and (alone or len(values) == len(axis.ranks))
+    return bool(_called(axis)) or (counts and unnamed)
+
+
+def _is_triangle(lower: Axis, higher: Axis, combinations: int) -> bool:
+    """Whether the columns are all those combinations in which one parameter is below another."""
+    low, high = np.array(lower.values), np.array(higher.values)
+    each = combinations // (len(low) * len(high))
+    return any(
+        int((len(high) - np.searchsorted(high, low, side)).sum()) * each == len(lower.ranks)
+        and bool(below(low[lower.ranks], high[higher.ranks]).all())
+        for side, below in _BELOW
+    )
 
 
 def _level_axes(labels: pd.MultiIndex) -> tuple[Axis, ...]:
@@ -108,9 +214,10 @@ def _level_axes(labels: pd.MultiIndex) -> tuple[Axis, ...]:
         # Code -1 is a missing value, and a level may hold values that no column uses.
         values = [None, *level.tolist()]
         used = np.bincount(codes.astype(np.int64) + 1, minlength=len(values)) > 0
-        found = [value for value, is_used in zip(values, used.tolist(), strict=True) if is_used]
+        present = [value for value, is_used in zip(values, used.tolist(), strict=True) if is_used]
         name = f"p{place + 1}" if level.name is None else str(level.name)
-        axes.append(_ranked(name, found, (np.cumsum(used) - 1)[codes.astype(np.int64) + 1]))
+        axis = _ranked(name, present, (np.cumsum(used) - 1)[codes.astype(np.int64) + 1])
+        axes.append(replace(axis, word="") if level.name is None else axis)
     return tuple(axes)
 
 
@@ -142,7 +249,10 @@ def _numbered_axes(names: list[str]) -> tuple[Axis, ...]:
     if len(sizes) > 1 and min(sizes.values()) == 1:  # Tickers such as "A1" and "B2".
         return ()
     numbers = list(zip(*pieces, strict=True))[1::2]
-    axes = tuple(_axis(f"p{place + 1}", values) for place, values in enumerate(numbers))
+    axes = tuple(
+        replace(_axis(f"p{place + 1}", values), word=_last_word(pieces[0][2 * place]))
+        for place, values in enumerate(numbers)
+    )
     return axes if len(sizes) == 1 else (_axis("family", families), *axes)
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from foldwise.arrays import Bools, Floats
+from foldwise.arrays import Bools, Floats, evenly_spread
 from foldwise.data.trials import Trials
 from foldwise.errors import InputError
 
@@ -35,8 +35,8 @@ def refuse_other_units(trials: Trials) -> None:
 
     A file's reader asks when in doubt. A refusal cannot be answered, so it needs more evidence.
     """
-    spread = np.linspace(0, trials.n_configurations - 1, _COLUMNS_SEEN).astype(np.int64)
-    columns = [series for series in trials.source.columns(np.unique(spread)).T if series.any()]
+    seen = trials.source.columns(evenly_spread(trials.n_configurations, _COLUMNS_SEEN))
+    columns = [series for series in seen.T if np.nan_to_num(series).any()]
     refuse_large_moves(columns, trials.periods_per_year, "returns")
 
 

@@ -11,20 +11,36 @@ from foldwise.data import calendar
 from foldwise.data.calendar import show_date
 from foldwise.data.frames import NOTES, as_frame, as_numbers, in_date_order
 from foldwise.data.grid import Grid
-from foldwise.data.trials import InMemory, Trials
+from foldwise.data.trials import InMemory, Trials, partial_columns
 from foldwise.errors import InputError
 from foldwise.wording import counted
 
 Table = np.ndarray[Any, Any]
 
+_PARTIAL = "Starting late or ending early, and so judged on their own bars: {}."
+
 
 def as_trials(trials: Any, *, periods_per_year: float | None = None) -> Trials:
     """Trials from a pandas or Polars frame, a Series or an array of simple returns.
 
-    Dates are sorted. The table starts once every column has a value; after that a blank is a zero
-    return, and a wholly blank row is left out. ``.notes`` gives the counts. ``periods_per_year`` is
-    needed where there are no dates, and overrides them where there are.
+    Dates are sorted. A blank before a column's first value or after its last means that the column
+    was not there. A blank in between is a zero return, and a wholly blank row or column is left
+    out. ``.notes`` gives the counts.
 
+    Parameters
+    ----------
+    trials
+        A row for each bar and a column for each configuration.
+    periods_per_year
+        Bars in a year. It is needed where there are no dates, and overrides them where there are.
+
+    Returns
+    -------
+    Trials
+        The checked table, which every other call takes without checking it again.
+
+    Examples
+    --------
     >>> as_trials([0.01, -0.02, 0.03], periods_per_year=12).n_bars
     3
     """
@@ -92,54 +108,71 @@ def refuse_infinities(values: Table, index: pd.Index, labels: pd.Index) -> None:
 class Blanks:
     """What to keep of a table with blanks, from counts that a streaming pass can also gather."""
 
-    starts: Ints
-    """Each column's first row with a number, or -1 if it has none."""
+    ends: Ints
+    """Two rows: each column's first row with a number, and one past its last. Equal if none."""
     filled: Ints
     """How many numbers each row has."""
-    labels: pd.Index
 
     def __post_init__(self) -> None:
         if not self.kept_columns.any():
             raise InputError("The returns are all blank. Give a table with numbers in it.")
 
+    @staticmethod
+    def ends_of(filled: Bools) -> Ints:
+        """The ``ends`` of some columns, from which of their cells hold numbers."""
+        ends = np.array([filled.argmax(axis=0), len(filled) - filled[::-1].argmax(axis=0)])
+        return ends * filled.any(axis=0)
+
     @property
     def kept_columns(self) -> Bools:
-        return self.starts >= 0
+        return self.ends[1] > 0
 
     @property
     def kept_rows(self) -> Bools:
-        return (self.filled > 0) & (np.arange(len(self.filled)) >= self.starts.max())
+        return self.filled > 0
 
     @property
     def flat_bars(self) -> int:
-        return int((self.kept_columns.sum() - self.filled[self.kept_rows]).sum())
+        return int(self._lengths.sum() - self.filled.sum())
 
     @property
     def notes(self) -> list[str]:
-        latest = Grid(self.labels).label(int(self.starts.argmax()))
-        trimmed = (self.filled > 0) & ~self.kept_rows
         changes = (
             ((~self.kept_columns).sum(), "empty column", "Dropped {}."),
-            ((self.filled == 0).sum(), "empty row", "Dropped {}."),
-            (trimmed.sum(), "row", "Trimmed {} before the last column ({}) begins."),
+            ((~self.kept_rows).sum(), "empty row", "Dropped {}."),
+            ((self._lengths < self.kept_rows.sum()).sum(), "column", _PARTIAL),
             (self.flat_bars, "blank value", "Counted {} as flat bars."),
         )
-        return [text.format(counted(int(n), noun), latest) for n, noun, text in changes if n]
+        return [text.format(counted(int(n), noun)) for n, noun, text in changes if n]
+
+    @property
+    def _lengths(self) -> Ints:
+        kept_before = np.cumulative_sum(self.kept_rows, include_initial=True)
+        return np.diff(kept_before[self.ends[:, self.kept_columns]], axis=0)[0]
+
+
+def fill_gaps(values: Table) -> None:
+    """Make each blank that lies between two of a column's numbers a zero return, in place."""
+    blank, rows = np.isnan(values), np.arange(len(values))[:, None]
+    start, stop = Blanks.ends_of(~blank)
+    values[blank & (rows >= start) & (rows < stop)] = 0.0
 
 
 def _without_blanks(
     values: Table, index: pd.Index, labels: pd.Index
 ) -> tuple[Table, pd.Index, pd.Index, list[str]]:
     filled = ~np.isnan(values)
-    starts = np.where(filled.any(axis=0), filled.argmax(axis=0), -1)
-    blanks = Blanks(starts, np.count_nonzero(filled, axis=1), labels)
+    blanks = Blanks(Blanks.ends_of(filled), np.count_nonzero(filled, axis=1))
     values = values[np.ix_(blanks.kept_rows, blanks.kept_columns)]
-    values[np.isnan(values)] = 0.0
+    fill_gaps(values)
     return values, index[blanks.kept_rows], labels[blanks.kept_columns], blanks.notes
 
 
 def refuse_prices(values: Table, labels: pd.Index, bars_a_year: float) -> None:
     """Refuse a column that contradicts being returns."""
+    for column in np.flatnonzero(partial_columns(values)).tolist():
+        if len(own := values[~np.isnan(values[:, column]), column]) > 1:
+            refuse_prices(own[:, None], labels[column : column + 1], bars_a_year)
     for column in np.flatnonzero((values[:32] > 0).all(axis=0)).tolist():
         if _behaves_as_a_price(values[:, column].astype(np.float64), bars_a_year):
             raise InputError(
@@ -178,7 +211,7 @@ def _refuse_shared_labels(values: Table, labels: pd.Index) -> None:
     codes, _ = pd.factorize(labels, use_na_sentinel=False)
     first = np.unique(codes, return_index=True)[1][codes]
     for column in np.flatnonzero(labels.duplicated()).tolist():
-        if not np.array_equal(values[:, column], values[:, first[column]]):
+        if not np.array_equal(values[:, column], values[:, first[column]], equal_nan=True):
             raise InputError(
                 f"Two columns with different returns are both labelled "
                 f"{Grid(labels).label(column)!r}, so a pick could mean either. Rename one."

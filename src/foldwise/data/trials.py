@@ -1,22 +1,29 @@
 """Trials: the table of returns that every job starts from."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import Any, Protocol, TypeVar
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, TypeVar
 
 import numpy as np
 import pandas as pd
 
-from foldwise.arrays import Floats, Ints
+from foldwise.arrays import Bools, Floats, Ints
 from foldwise.data.calendar import show_date
 from foldwise.data.grid import Grid
+from foldwise.data.holdings import Holding, Schedule
 from foldwise.parallel import thread_map
 from foldwise.progress import track
 from foldwise.results import INTERNAL, Result, to_plain
 from foldwise.wording import counted
 
+if TYPE_CHECKING:
+    from foldwise.backtest.recipe import Recipe
+    from foldwise.callbacks import WalkRecipe
+
 Summary = TypeVar("Summary")
+Summariser: TypeAlias = Callable[[Floats, int], Summary]
+"""Takes a chunk of columns, and the position of its first column in the table."""
 
 CHUNK_CELLS = 1_300_000
 """Bars times columns in one chunk: large enough to hide overheads, small enough to share out."""
@@ -27,13 +34,14 @@ _ONE_PASS_CELLS = 8_000_000
 class Source(Protocol):
     """Where a table's numbers come from: memory, a file, or a strategy run on demand.
 
-    Arrays have a row per bar, hold finite float64 in any memory order, and must not be changed.
+    Arrays have a row per bar, hold float64 in any memory order, and must not be changed. A column
+    is NaN before its span and after it, and finite in between.
     """
 
     def columns(self, which: Ints) -> Floats:
         """The returns of some columns."""
 
-    def map_chunks(self, summarise: Callable[[Floats], Summary]) -> Iterator[Summary]:
+    def map_chunks(self, summarise: Summariser[Summary]) -> Iterator[Summary]:
         """``summarise`` of each chunk of columns, left to right, wherever the source runs it.
 
         It may run on another thread or machine, so it should pickle and return something small.
@@ -42,25 +50,45 @@ class Source(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class Followed:
-    """What came of holding a sequence of picks, one entry a bar."""
+    """What came of trading a schedule, one entry a bar."""
 
     returns: Floats
     """Net of all costs, those of switching included. Zero where nothing was held."""
     delayed: Floats
     """The same, had every order been filled one bar later."""
-    traded: Floats
-    """Units of position changed, summed over assets."""
+    trades: Floats
+    """Units of position changed, with a row for each asset."""
     costs: Floats
     """What that trading cost, as a fraction of capital. Borrow fees are not part of it."""
     exposure: Floats
     """The size of the position held, summed over assets."""
+    net_position: Floats
+    """The same with its sign, which is the share of capital that earns no interest."""
+
+    @property
+    def traded(self) -> Floats:
+        """Units of position changed, summed over assets."""
+        return self.trades.sum(axis=0)
 
 
 class Book(Protocol):
     """The positions behind a table of returns, which swept trials can recompute."""
 
-    def follow(self, picks: Ints) -> Followed:
-        """Trade column ``picks[t]`` on bar t, starting flat. A pick of -1 holds nothing."""
+    @property
+    def terms(self) -> dict[str, Any]:
+        """The costs, fill, delay and sizing under which they were traded."""
+
+    def follow(self, schedule: Schedule) -> Followed:
+        """Trade the columns' netted positions, starting flat."""
+
+    def unpaid_spreads(self) -> Floats | None:
+        """Each asset's half spread less the cost that is charged, for a unit traded.
+
+        None where the user set the costs, or where fills come after the close that gave the signal.
+        """
+
+    def over_cash(self, source: Source, rate: float) -> "tuple[Book, Source]":
+        """This book and its table's ``source``, where each unit held pays ``rate`` a bar."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,19 +96,92 @@ class InMemory:
     """A source that is one array."""
 
     values: np.ndarray[Any, Any]
+    first: int = 0
+    """Where the array is a slab of a wider table, the position of its first column."""
 
     def columns(self, which: Ints) -> Floats:
         whole = np.array_equal(which, np.arange(self.values.shape[1]))
         return np.asarray(self.values if whole else self.values[:, which], dtype=np.float64)
 
-    def map_chunks(self, summarise: Callable[[Floats], Summary]) -> Iterator[Summary]:
+    def map_chunks(self, summarise: Summariser[Summary]) -> Iterator[Summary]:
         # On a small table, threads cost more than they save.
         small = self.values.size <= _ONE_PASS_CELLS
-        chunks = [slice(None)] if small else column_chunks(*self.values.shape)
-        summaries = thread_map(
-            lambda chunk: summarise(np.asarray(self.values[:, chunk], dtype=np.float64)), chunks
-        )
-        return track(summaries, "Reading the table", len(chunks))
+        chunks = [slice(0, None)] if small else column_chunks(*self.values.shape)
+
+        def summary(chunk: slice) -> Summary:
+            values = np.asarray(self.values[:, chunk], dtype=np.float64)
+            return summarise(values, self.first + chunk.start)
+
+        return track(thread_map(summary, chunks), "Reading the table", len(chunks))
+
+
+@dataclass(frozen=True, eq=False)
+class _Taken:
+    source: Source
+    which: Ints
+
+    @cached_property
+    def _loaded(self) -> InMemory:
+        return InMemory(self.source.columns(self.which))
+
+    def columns(self, which: Ints) -> Floats:
+        return self._loaded.columns(which)
+
+    def map_chunks(self, summarise: Summariser[Summary]) -> Iterator[Summary]:
+        return self._loaded.map_chunks(summarise)
+
+
+@dataclass(frozen=True, eq=False)
+class Derived:
+    """A source made from another, column by column, which still streams."""
+
+    source: Source
+    change: Callable[[Floats, Ints], Floats]
+    """Takes some columns and their positions."""
+
+    def columns(self, which: Ints) -> Floats:
+        return self.change(self.source.columns(which), which)
+
+    def map_chunks(self, summarise: Summariser[Summary]) -> Iterator[Summary]:
+        return self.source.map_chunks(partial(_summary_of_changed, summarise, self.change))
+
+
+def _summary_of_changed(
+    summarise: Summariser[Summary],
+    change: Callable[[Floats, Ints], Floats],
+    values: Floats,
+    first: int,
+) -> Summary:
+    return summarise(change(values, first + np.arange(values.shape[1])), first)
+
+
+def in_chunk(columns: Ints, first: int, values: Floats) -> Ints | slice:
+    """The places of some ascending ``columns`` within the chunk that starts at ``first``."""
+    low, high = np.searchsorted(columns, [first, first + values.shape[1]])
+    return slice(None) if high - low == values.shape[1] else columns[low:high] - first
+
+
+def partial_columns(values: Floats) -> Bools:
+    """Whether each column starts after the first bar or ends before the last."""
+    return np.isnan(values[0]) | np.isnan(values[-1])
+
+
+def spans(values: Floats) -> Ints:
+    """Two rows: each column's first bar, and one past its last. Both are zero if it has none.
+
+    >>> spans(np.array([[np.nan, 0.1], [0.1, 0.0], [0.2, np.nan]])).tolist()
+    [[1, 0], [3, 2]]
+    """
+    ends = np.repeat([[0], [len(values)]], values.shape[1], axis=1)
+    if (which := partial_columns(values)).any():
+        present = ~np.isnan(values[:, which])
+        ends[:, which] = present.argmax(axis=0) + np.outer([0, 1], present.sum(axis=0))
+    return ends
+
+
+def zero_filled(values: Floats) -> Floats:
+    """``values`` with nothing earned outside each column's span. It is copied only if need be."""
+    return np.nan_to_num(values) if partial_columns(values).any() else values
 
 
 def column_chunks(n_bars: int, n_columns: int, cells: int = CHUNK_CELLS) -> list[slice]:
@@ -92,7 +193,8 @@ def column_chunks(n_bars: int, n_columns: int, cells: int = CHUNK_CELLS) -> list
 class Trials(Result):
     """Simple returns with a row per bar and a column per configuration.
 
-    Made by :func:`foldwise.sweep`, or from a frame or an array by :func:`foldwise.as_trials`.
+    Made by :func:`foldwise.sweep`, or from a frame or an array by :func:`foldwise.as_trials`. A
+    column is missing before its first return and after its last, where it was not there.
     """
 
     index: pd.Index
@@ -104,8 +206,8 @@ class Trials(Result):
     book: Book | None = field(default=None, metadata=INTERNAL)
     buy_and_hold: Floats | None = field(default=None, metadata=INTERNAL)
     """The market's return on each bar, where the table came from prices."""
-    recipe: object | None = field(default=None, metadata=INTERNAL)
-    """The prices, strategy and grid that a sweep ran, for the audit."""
+    recipe: "Recipe | WalkRecipe | None" = field(default=None, metadata=INTERNAL)
+    """The prices and the code that made the table, for the audit and the ledger."""
 
     @property
     def n_bars(self) -> int:
@@ -131,9 +233,32 @@ class Trials(Result):
         """The returns of one configuration, by position."""
         return self.source.columns(np.array([column]))[:, 0]
 
+    def returns_of(self, holdings: Sequence[Holding]) -> Floats:
+        """A column of returns for each holding. It is NaN unless all its columns were there."""
+        values = self.source.columns(np.concatenate([one.columns for one in holdings]))
+        weights = np.concatenate([one.weights for one in holdings])
+        if len(weights) == len(holdings) and (weights == 1).all():
+            return values
+        starts = np.cumsum([0, *(len(one.columns) for one in holdings[:-1])])
+        return np.add.reduceat(values * weights, starts, axis=1)
+
+    def stitch(self, schedules: Sequence[Schedule]) -> Floats:
+        """A row of returns for each schedule. Switching is free, and an absent column earns nil."""
+        returns = np.zeros((len(schedules), self.n_bars))
+        held = np.unique([c for each in schedules for one in each.holdings for c in one.columns])
+        for chunk in column_chunks(self.n_bars, len(held)):
+            values = zero_filled(self.source.columns(held[chunk]))
+            for row, schedule in zip(returns, schedules, strict=True):
+                for columns, weights in schedule.slots:
+                    places = np.searchsorted(held[chunk], columns).clip(max=values.shape[1] - 1)
+                    here = (held[chunk][places] == columns) * weights
+                    turns = schedule.turns
+                    row += here[turns] * values[np.arange(self.n_bars), places[turns]]
+        return returns
+
     def take(self, columns: Ints) -> "Trials":
-        """A bare table of some of the columns, in memory."""
-        source = InMemory(self.source.columns(columns))
+        """A bare table of some of the columns, which are read when they are first wanted."""
+        source = _Taken(self.source, np.asarray(columns))
         return replace(self, grid=self.grid.take(columns), source=source, book=None, recipe=None)
 
     def to_dict(self) -> dict[str, Any]:
@@ -154,3 +279,8 @@ class Trials(Result):
         yield "configurations", f"{self.n_configurations:,}"
         yield from ((axis.name, counted(len(axis.values), "value")) for axis in self.grid.axes)
         yield from (("note", note) for note in self.notes)
+
+
+def has_ended(stops: Ints, bar: Ints | int, periods_per_year: float) -> Bools:
+    """Whether spans with these ``stops`` were over by ``bar``. A week or two may be late news."""
+    return bar + 1 - stops > periods_per_year / 24

@@ -1,20 +1,20 @@
 """Pick a configuration in each train window, and follow the picks through the test windows."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from foldwise.arrays import DEFAULT_SEED, Floats, Ints, generator
+from foldwise.arrays import DEFAULT_SEED, Bools, Floats, Ints, generator
 from foldwise.data.grid import Grid
-from foldwise.data.trials import Trials, column_chunks
+from foldwise.data.holdings import Holding, Schedule
+from foldwise.data.trials import Trials, column_chunks, in_chunk
 from foldwise.engine.diagnostics import Measured, instability, mean_of_defined
 from foldwise.engine.moments import Moments, Windows
 from foldwise.engine.ranking import best_columns, rank_correlations
 from foldwise.engine.record import CrossValidation, Picks, Plan, report
 from foldwise.engine.rules import Chunk, Rule
-from foldwise.engine.schemes import Scheme
-from foldwise.engine.timeline import Timeline
+from foldwise.engine.scan import Scan
 from foldwise.errors import InputError
 from foldwise.wording import counted
 
@@ -22,34 +22,48 @@ MOST_RANKED = 50_000
 """Beyond this many configurations, the rank correlation uses a random sample of them."""
 
 
-def cross_validate(trials: Trials, scheme: Scheme, rule: Rule) -> CrossValidation:
-    """The engine behind :func:`foldwise.cross_validate`. It reads the table once."""
-    plan = Plan.of(scheme, Timeline(trials.index, trials.periods_per_year))
-    n_folds, grid = len(plan.folds), trials.grid
-    scored = [*(fold.train for fold in plan.folds), *plan.deployment]
-    if min(map(len, scored[:n_folds])) < 2:
-        raise InputError(f"{scheme!r} trains on a single bar here. Use a longer train window.")
+def cross_validation(scan: Scan, plan: Plan, rule: Rule) -> Callable[[], CrossValidation]:
+    """The engine behind :func:`foldwise.cross_validate`, as a part of ``scan``."""
+    trials, trains = scan.given, [fold.train for fold in plan.folds]
+    if min(map(len, trains)) < 2:
+        raise InputError(f"{plan.scheme!r} trains on a single bar here. Use a longer train window.")
+    scored = [*trains, *plan.deployment]
     windows = Windows.of([*scored, *(fold.test for fold in plan.folds)])
-    scores, sharpes = _scan(trials, _Scorer(windows, len(scored), rule, trials.periods_per_year))
-    scores = rule.compare(scores, trials, windows.first(len(scored)))
+    # The last bar that is known when each pick is made.
+    known = [max(fold.test.start - 1, 0) for fold in plan.folds]
+    known += [trials.n_bars - 1] * len(plan.deployment)
+    ranked = trials.grid.sample(MOST_RANKED, generator(DEFAULT_SEED))
+    scorer = _Scorer(windows, np.array(known), rule, trials.periods_per_year, ranked)
+    return scan.ask(scorer, lambda chunks: _record(scan.trials, plan, scorer, chunks))
+
+
+def _record(
+    trials: Trials, plan: Plan, scorer: "_Scorer", chunks: list[tuple[Floats, Floats, Bools]]
+) -> CrossValidation:
+    scores, sharpes, eligible = (
+        parts[0] if len(parts) == 1 else np.hstack(parts) for parts in zip(*chunks, strict=True)
+    )
+    n_folds, n_scored, grid = len(plan.folds), len(scores), trials.grid
+    rule, windows = scorer.rule, scorer.windows
+    scores = np.where(eligible, rule.compare(scores, trials, windows.first(n_scored)), np.nan)
     scores[n_folds] = deployment_scores(scores[n_folds:])
     columns = best_columns(scores[: n_folds + 1], grid.precedence)
-    train, returns = _read_picks(trials, plan, columns[:n_folds], windows.first(n_folds))
+    holdings = [Holding.of(column) for column in columns.tolist()]
     picks = Picks(
         select=rule.name,
         labels=grid.labels_of(columns[:n_folds]),
-        train=train,
+        train=_in_sample(trials, holdings[:n_folds], windows.first(n_folds)),
         deploy=grid.label(columns[-1]),
         params=grid.params(columns[-1]),
-        rank_correlation=_rank_correlation(sharpes[:n_folds], sharpes[len(scored) :]),
+        rank_correlation=_rank_correlation(sharpes[:n_folds], sharpes[n_scored:]),
         instability=_instability(grid, columns[:n_folds]),
-        columns=columns,
+        holdings=holdings,
     )
     notes = [*trials.notes, *_notes(trials, plan, columns, scores)]
-    if trials.book is None or not scheme.keeps_order:
+    if trials.book is None or not plan.scheme.keeps_order:
+        returns = trials.stitch([Schedule(holdings[:n_folds], path) for path in plan.paths])
         return report(plan, picks, returns, notes=notes)
-    held = np.where(plan.trading_paths >= 0, columns[plan.trading_paths], -1)
-    followed = [trials.book.follow(path) for path in held]
+    followed = [trials.book.follow(Schedule(holdings, path)) for path in plan.trading_paths]
     return report(plan, picks, followed, buy_and_hold=trials.buy_and_hold, notes=notes)
 
 
@@ -60,52 +74,36 @@ def deployment_scores(scores: Floats) -> Floats:
         return np.where(idle.all(axis=0), np.nan, np.where(idle, 0.0, scores).mean(axis=0))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Scorer:
     """Summarises a chunk of columns: scores in the first windows, Sharpe ratios in all."""
 
     windows: Windows
-    n_scored: int
+    known: Ints
+    """For each window that is scored, the last bar before its pick is traded."""
     rule: Rule
     periods_per_year: float
+    ranked: Ints
+    """The columns whose Sharpe ratios are wanted."""
 
-    def __call__(self, values: Floats) -> tuple[Floats, Floats]:
-        moments, scored = self.windows.moments(values), slice(self.n_scored)
-        sharpe, windows = moments.sharpe, self.windows.first(self.n_scored)
+    def __call__(self, values: Floats, first: int) -> tuple[Floats, Floats, Bools]:
+        moments, scored = self.windows.moments(values), slice(len(self.known))
+        sharpe, windows = moments.sharpe, self.windows.first(len(self.known))
         chunk = Chunk(values, windows, moments[scored], sharpe[scored], self.periods_per_year)
-        return self.rule.measure(chunk), sharpe
+        ranked = in_chunk(self.ranked, first, values)
+        return self.rule.measure(chunk), sharpe[:, ranked], chunk.eligible(self.known)
 
 
-def _scan(trials: Trials, scorer: _Scorer) -> tuple[Floats, Floats]:
-    n_columns = trials.n_configurations
-    ranked = np.arange(n_columns)
-    if n_columns > MOST_RANKED:
-        ranked = np.sort(generator(DEFAULT_SEED).choice(n_columns, MOST_RANKED, replace=False))
-    scores = np.empty((scorer.n_scored, n_columns))
-    sharpes, start = np.empty((len(scorer.windows), len(ranked))), 0
-    for chunk_scores, chunk_sharpes in trials.source.map_chunks(scorer):
-        stop = start + chunk_scores.shape[1]
-        kept = slice(*np.searchsorted(ranked, [start, stop]))
-        whole = len(ranked) == n_columns
-        scores[:, start:stop] = chunk_scores
-        sharpes[:, kept] = chunk_sharpes if whole else chunk_sharpes[:, ranked[kept] - start]
-        start = stop
-    return scores, sharpes
-
-
-def _read_picks(trials: Trials, plan: Plan, picks: Ints, trains: Windows) -> tuple[Moments, Floats]:
-    """Each pick's moments in its train window, and the picks' own returns along each path."""
-    train, returns = np.empty((3, len(picks))), np.zeros(plan.paths.shape)
-    distinct, place = np.unique(picks, return_inverse=True)
+def _in_sample(trials: Trials, holdings: Sequence[Holding], trains: Windows) -> Moments:
+    """Each fold's holding's moments in its train window."""
+    distinct = {holding: place for place, holding in enumerate(dict.fromkeys(holdings))}
+    places, moments = np.array([distinct[one] for one in holdings]), np.empty((3, len(holdings)))
     for chunk in column_chunks(trials.n_bars, len(distinct)):
-        values = trials.source.columns(distinct[chunk])
-        here = (place >= chunk.start) & (place < chunk.stop)
-        folds = np.flatnonzero(here)
-        moments = trains.moments(values)[folds, place[folds] - chunk.start]
-        train[:, folds] = moments.count, moments.mean, moments.squares
-        paths, bars = np.nonzero((plan.paths >= 0) & here[plan.paths])
-        returns[paths, bars] = values[bars, place[plan.paths[paths, bars]] - chunk.start]
-    return Moments(*train), returns
+        folds = np.flatnonzero((places >= chunk.start) & (places < chunk.stop))
+        own = trains.moments(trials.returns_of(list(distinct)[chunk]))
+        own = own[folds, places[folds] - chunk.start]
+        moments[:, folds] = own.count, own.mean, own.squares
+    return Moments(*moments)
 
 
 def _rank_correlation(train: Floats, test: Floats) -> Measured:
@@ -114,9 +112,10 @@ def _rank_correlation(train: Floats, test: Floats) -> Measured:
 
 
 def _instability(grid: Grid, picks: Ints) -> Measured:
-    if not grid.varying_axes:
+    axes = [axis for axis in grid.label_axes if len(axis.values) > 1]
+    if not axes:
         return Measured(np.nan, "the columns have no parameters that vary")
-    value = float(instability(grid.varying_axes, picks)) if len(picks) > 1 else np.nan
+    value = float(instability(axes, picks)) if len(picks) > 1 else np.nan
     return Measured(value, "there is only one fold")
 
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from foldwise.arrays import Floats, Ints
 from foldwise.data.grid import Axis
+from foldwise.engine.long_run import margin, sharpe_influence, standard_error, variance_inflation
 from foldwise.engine.moments import Moments
-from foldwise.engine.uncertainty import margin, sharpe_influence, standard_error, variance_inflation
 from foldwise.results import Result, Statistics
 
 WEAK_DENOMINATOR = 1.0

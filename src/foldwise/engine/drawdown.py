@@ -32,7 +32,7 @@ def growth_and_drawdown(values: Floats) -> tuple[Floats, Floats]:
     return log_peak, lowest
 
 
-def annual_growth(log_growth: Floats, n_bars: int, periods_per_year: float) -> Floats:
+def annual_growth(log_growth: Floats, n_bars: Floats | int, periods_per_year: float) -> Floats:
     """The compound annual growth rate: ``growth ** (periods_per_year / n_bars) - 1``."""
     with np.errstate(over="ignore"):
         return np.expm1(log_growth * periods_per_year / n_bars)

@@ -3,6 +3,8 @@
 Window edges cut time into blocks. The pass finds each block's mean and sum of squared deviations.
 Blocks are then merged (Chan, Golub and LeVeque, 1979), never subtracted, so the result stays
 accurate where the mean dwarfs the deviation and is exactly flat where the returns are.
+
+A column counts only the bars of its span, so a window may hold fewer of them, or none.
 """
 
 from collections.abc import Sequence
@@ -14,6 +16,7 @@ from numpy.lib.stride_tricks import as_strided
 
 from foldwise.arrays import Bools, Floats, Ints
 from foldwise.compiled import kernel, summing_kernel
+from foldwise.data.trials import partial_columns
 from foldwise.engine.bars import Bars
 
 # A return is a ratio of prices less one, so a deviation this small is the ratio's rounding.
@@ -33,10 +36,22 @@ class Moments:
     def of(cls, values: Floats) -> "Moments":
         """The moments of a whole series, or of each column of a whole table."""
         table = values.reshape(len(values), -1)
+        if len(table) and partial_columns(table).any():
+            whole = Windows.between(np.array([0, len(table)])).moments(table)
+            return whole[0, 0] if values.ndim == 1 else whole[0]
         mean, squares = np.empty((2, 1, table.shape[1]))
         _scan(table, np.array([0, len(values)]), np.inf, mean, squares)
         place = (0, 0) if values.ndim == 1 else 0
         return cls(np.full(mean.shape, float(len(values)))[place], mean[place], squares[place])
+
+    @classmethod
+    def side_by_side(cls, chunks: Sequence["Moments"]) -> "Moments":
+        """The moments of several chunks of columns, in the same windows, as one table."""
+        if len(chunks) == 1:
+            return chunks[0]
+        count = np.hstack([np.broadcast_to(chunk.count, chunk.mean.shape) for chunk in chunks])
+        mean = np.hstack([chunk.mean for chunk in chunks])
+        return cls(count, mean, np.hstack([chunk.squares for chunk in chunks]))
 
     def __getitem__(self, key: Any) -> "Moments":
         count = np.broadcast_to(self.count, self.mean.shape)
@@ -68,7 +83,7 @@ class Moments:
         """The moments of the windows along ``axis``, laid end to end."""
         count = np.broadcast_to(self.count, self.mean.shape)
         bars = count.sum(axis, keepdims=True)
-        mean = self.total.sum(axis, keepdims=True) / bars
+        mean = self.total.sum(axis, keepdims=True) / np.maximum(bars, 1)
         squares = (self.squares + count * (self.mean - mean) ** 2).sum(axis)
         return Moments(bars.squeeze(axis), mean.squeeze(axis), squares)
 
@@ -139,15 +154,28 @@ class Windows:
         """The moments of each window (rows) and column of ``values``, capped at ``ceiling``."""
         if self.edges[0] < 0 or self.edges[-1] > len(values):
             raise IndexError(f"A window reaches outside the {len(values)} bars.")
+        partial = np.flatnonzero(partial_columns(values))
         if self.order is not None:
             values = values[self.order]
-        n_blocks = len(self.edges) - 1
+        count, merged = self._merged(values, self.edges, ceiling)
+        if len(partial):
+            count = np.repeat(count, values.shape[1], axis=1)
+        for column in partial:
+            present = ~np.isnan(values[:, column])
+            edges = np.cumulative_sum(present, include_initial=True)[self.edges]
+            own = slice(column, column + 1)
+            count[:, own], merged[..., own] = self._merged(values[present, own], edges, ceiling)
+        return Moments(count, merged[0], merged[1])
+
+    def _merged(self, values: Floats, edges: Ints, ceiling: float) -> tuple[Floats, Floats]:
+        """Each window's count, and its means and squares, where the blocks have these edges."""
+        n_blocks = len(edges) - 1
         # The blocks are the leaves of a tree, so any run of them takes a few merges.
         tree = np.empty((2, 2 * n_blocks, values.shape[1]))
-        _scan(values, self.edges, ceiling, tree[0, n_blocks:], tree[1, n_blocks:])
-        count, found = np.zeros((len(self), 1)), np.zeros((2, len(self), values.shape[1]))
-        _merge_windows(tree, self.edges, self.runs, self.offsets, count, found)
-        return Moments(count, found[0], found[1])
+        _scan(values, edges, ceiling, tree[0, n_blocks:], tree[1, n_blocks:])
+        count, merged = np.zeros((len(self), 1)), np.zeros((2, len(self), values.shape[1]))
+        _merge_windows(tree, edges, self.runs, self.offsets, count, merged)
+        return count, merged
 
 
 @kernel
@@ -209,6 +237,8 @@ def _scan_columns(
     for column in range(mean.shape[1]):
         for block in range(len(edges) - 1):
             bars = flat[column * stride + edges[block] : column * stride + edges[block + 1]]
+            if len(bars) == 0:
+                continue
             origin, total, square = min(bars[0], ceiling), 0.0, 0.0
             for bar in range(len(bars)):
                 step = min(bars[bar], ceiling) - origin
@@ -221,7 +251,7 @@ def _scan_columns(
 
 @kernel
 def _merge_windows(
-    tree: Floats, edges: Ints, runs: Ints, offsets: Ints, count: Floats, found: Floats
+    tree: Floats, edges: Ints, runs: Ints, offsets: Ints, count: Floats, merged: Floats
 ) -> None:
     """Fill the tree above its leaves, where node i joins 2i and 2i + 1, then read each window."""
     n_blocks = len(edges) - 1
@@ -239,15 +269,17 @@ def _merge_windows(
             low, high = runs[run, 0] + n_blocks, runs[run, 1] + n_blocks
             while low < high:
                 if low % 2:
-                    size = _absorb(found, window, size, tree, low, sizes[low])
+                    size = _absorb(merged, window, size, tree, low, sizes[low])
                 if high % 2:
-                    size = _absorb(found, window, size, tree, high - 1, sizes[high - 1])
+                    size = _absorb(merged, window, size, tree, high - 1, sizes[high - 1])
                 low, high = (low + 1) // 2, high // 2
         count[window, 0] = size
 
 
 @kernel
 def _absorb(into: Floats, row: int, size: float, tree: Floats, node: int, added: float) -> float:
+    if added == 0:
+        return size
     share = added / (size + added)
     for column in range(into.shape[2]):
         distance = tree[0, node, column] - into[0, row, column]

@@ -9,9 +9,9 @@ from foldwise.arrays import Floats
 from foldwise.data.sizes import refuse_large_moves
 from foldwise.data.tables import as_series
 from foldwise.engine.bars import Bars
-from foldwise.engine.benchmark import aligned_benchmark, betas
 from foldwise.engine.diagnostics import ratio
 from foldwise.engine.drawdown import annual_growth, underwater
+from foldwise.engine.exposure import Hedge, aligned_benchmark
 from foldwise.engine.moments import Moments
 from foldwise.errors import InputError, check_number
 from foldwise.results import Result, Statistics
@@ -90,7 +90,8 @@ def measure(
         for name in ("alpha", "beta"):
             found.add(name, None, "there is no benchmark")
     else:
-        alpha, beta = alpha_and_beta(returns - cash, market - cash)
+        flat = Moments.of(market).flat
+        alpha, beta = (np.nan, np.nan) if flat else Hedge.of(market - cash).fit(returns - cash)
         yearly = annual_growth(np.log1p(alpha), 1, periods_per_year) if alpha > -1 else None
         found.add("alpha", yearly, "the benchmark never varies, or the returns cannot compound")
         found.add("beta", beta, "the benchmark never varies")
@@ -104,14 +105,6 @@ def rate_per_bar(risk_free: float, periods_per_year: float) -> float:
     if check_number("risk_free", risk_free, above=-1) >= 1:
         raise InputError(f"risk_free is a fraction: for {risk_free:g}%, give {risk_free / 100:g}.")
     return float(np.expm1(np.log1p(risk_free) / periods_per_year))
-
-
-def alpha_and_beta(returns: Floats, market: Floats) -> tuple[float, float]:
-    """The intercept per bar and the slope of ``returns`` on ``market``. NaN if that is flat."""
-    if Moments.of(market).flat:
-        return np.nan, np.nan
-    beta = float(betas(returns, market))
-    return float(returns.mean() - beta * market.mean()), beta
 
 
 def _add_ratios(found: Statistics, returns: Floats, cash: float, periods_per_year: float) -> None:

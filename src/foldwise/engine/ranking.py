@@ -89,3 +89,21 @@ def _centred_ranks(values: Floats, order: Ints, ranks: Floats) -> int:
             ranks[order[place]] = (start + stop - defined) / 2
         start = stop
     return defined
+
+
+@kernel
+def first_highest(keys: Floats) -> int:
+    """The place of the first key that ties with the highest. No key may be NaN.
+
+    A maximum of floats does not vectorise, so this compares their bits as integers. Those are in
+    the same order for positive floats, and in reverse order for negative ones.
+    """
+    bits = keys.view(np.int64)
+    most = least = bits[0]
+    for place in range(len(bits)):
+        most, least = max(most, bits[place]), min(least, bits[place])
+    top = np.int64(most if most >= 0 else least).view(np.float64)
+    good_enough, first = top - 2 * TIE * abs(top), len(keys)
+    for place in range(len(keys)):
+        first = min(first, place if keys[place] >= good_enough else len(keys))
+    return first

@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from foldwise.arrays import Floats, Ints
-from foldwise.data.trials import Followed
+from foldwise.data.holdings import Holding
+from foldwise.data.trials import Followed, Trials
 from foldwise.engine.bars import Bars, Fold, covered
 from foldwise.engine.diagnostics import (
     WEAK_DENOMINATOR,
@@ -40,6 +41,11 @@ class Plan:
     @classmethod
     def of(cls, scheme: Scheme, timeline: Timeline) -> "Plan":
         return cls(scheme, timeline, check_scheme(scheme).folds(timeline))
+
+    @classmethod
+    def over(cls, trials: Trials, scheme: Scheme) -> "Plan":
+        """The folds of ``scheme`` on a table's bars."""
+        return cls.of(scheme, Timeline(trials.index, trials.periods_per_year))
 
     @cached_property
     def deployment(self) -> Sequence[Bars]:
@@ -131,8 +137,8 @@ class Picks:
     params: Mapping[str, Any]
     rank_correlation: Measured
     instability: Measured
-    columns: Ints | None = None
-    """Each fold's pick and then the one to deploy, by position, where they are columns."""
+    holdings: Sequence[Holding] = ()
+    """Each fold's pick and then the one to deploy, where they are among a table's columns."""
 
 
 def report(

@@ -7,13 +7,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from foldwise.arrays import Floats, Ints
+from foldwise.arrays import Bools, Floats, Ints
 from foldwise.data.grid import Grid
-from foldwise.data.trials import Trials
+from foldwise.data.trials import Trials, has_ended, partial_columns, spans, zero_filled
 from foldwise.engine.drawdown import annual_growth, growth_and_drawdown
 from foldwise.engine.moments import Moments, Windows
 from foldwise.errors import InputError
 from foldwise.progress import track
+
+_ENOUGH_YEARS = 5
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,19 @@ class Chunk:
     moments: Moments
     sharpe: Floats
     periods_per_year: float
+
+    def eligible(self, known: Ints) -> Bools:
+        """Whether each column was alive on each window's ``known`` bar, with enough history.
+
+        That is half of the window, or five years of a longer one.
+        """
+        if not partial_columns(self.values).any():
+            return np.ones(self.sharpe.shape, dtype=bool)
+        start, stop = spans(self.values)
+        bars = np.array([[len(self.windows.bars(window))] for window in range(len(known))])
+        enough = np.minimum(bars / 2, _ENOUGH_YEARS * self.periods_per_year)
+        alive = (start <= known[:, None]) & ~has_ended(stop, known[:, None], self.periods_per_year)
+        return alive & (self.moments.count >= enough)
 
 
 class Rule:
@@ -61,8 +76,8 @@ class Sortino(Rule):
 
     def measure(self, chunk: Chunk) -> Floats:
         losses = chunk.windows.moments(chunk.values, ceiling=0.0)
-        downside = np.sqrt(losses.squares / losses.count + losses.mean**2)
         with np.errstate(divide="ignore", invalid="ignore"):
+            downside = np.sqrt(losses.squares / losses.count + losses.mean**2)
             return _if_it_trades(chunk.moments.mean / downside, chunk)
 
 
@@ -72,12 +87,13 @@ class Calmar(Rule):
     name = "calmar"
 
     def measure(self, chunk: Chunk) -> Floats:
-        values = np.ascontiguousarray(chunk.values)
+        values = np.ascontiguousarray(zero_filled(chunk.values))
         scores = np.empty_like(chunk.sharpe)
         for window in range(len(chunk.windows)):
             bars = values[chunk.windows.bars(window).rows]
             log_growth, drawdown = growth_and_drawdown(bars)
-            growth = annual_growth(log_growth, len(bars), chunk.periods_per_year)
+            own_bars = np.maximum(chunk.moments.count[window], 1)
+            growth = annual_growth(log_growth, own_bars, chunk.periods_per_year)
             with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
                 scores[window] = growth / np.abs(drawdown)
         return _if_it_trades(scores, chunk)
@@ -137,9 +153,9 @@ def _if_it_trades(scores: Floats, chunk: Chunk) -> Floats:
 def _neighbours(grid: Grid) -> tuple[Ints, Ints]:
     """Each column's point on the grid, and every pair of neighbouring points, both ways round."""
     pairs = [np.empty((2, 0), dtype=np.int64)]
-    ranks = np.array([axis.ranks for axis in grid.axes]).reshape(-1, len(grid))
+    ranks = np.array([axis.ranks for axis in grid.label_axes]).reshape(-1, len(grid))
     points, point_of = np.unique(ranks, axis=1, return_inverse=True)
-    for place, axis in enumerate(grid.axes):
+    for place, axis in enumerate(grid.label_axes):
         if axis.ordered:
             others = np.delete(points, place, axis=0)
             line = np.lexsort([points[place], *others])

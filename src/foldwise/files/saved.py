@@ -170,5 +170,5 @@ def _write_stacked(trials: Trials, file: IO[bytes]) -> None:
     next(steps, None)
 
 
-def _by_configuration(chunk: Floats) -> Floats:
+def _by_configuration(chunk: Floats, first: int) -> Floats:
     return np.array(chunk.T, order="C")

@@ -1,7 +1,7 @@
 """Trials that stay on disk, for a table larger than memory, read a few columns at a time."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
@@ -16,7 +16,7 @@ from foldwise.data import calendar, tables
 from foldwise.data.frames import as_frame, in_date_order
 from foldwise.data.grid import Grid
 from foldwise.data.sizes import too_large_for_fractions
-from foldwise.data.trials import InMemory, Summary, Trials
+from foldwise.data.trials import InMemory, Summariser, Summary, Trials
 from foldwise.errors import InputError
 from foldwise.files.documents import PARQUET, refusing_damage
 from foldwise.files.options import quoted
@@ -191,14 +191,14 @@ class OnDisk:
     def columns(self, which: Ints) -> Floats:
         if _version(self.path) != self.version:
             raise InputError(f"{self.path.name} has changed since it was opened. Open it again.")
-        values = self.store.read(self.kept[which])[:, self.rows]
+        values = self.store.read(self.kept[which])[:, self.rows].T
         if self.has_blanks:
-            values[np.isnan(values)] = 0.0
-        return values.T
+            tables.fill_gaps(values)
+        return values
 
-    def map_chunks(self, summarise: Callable[[Floats], Summary]) -> Iterator[Summary]:
+    def map_chunks(self, summarise: Summariser[Summary]) -> Iterator[Summary]:
         for slab in _slabs(len(self.store.index), len(self.kept)):
-            yield from InMemory(self.columns(slab)).map_chunks(summarise)
+            yield from InMemory(self.columns(slab), int(slab[0])).map_chunks(summarise)
 
 
 def open_trials(path: str | os.PathLike[str], *, periods_per_year: float | None = None) -> Trials:
@@ -270,7 +270,7 @@ def _scan(store: Store, bars_a_year: float) -> tuple[Ints, Ints | slice, bool, l
         raise InputError(f"Two columns are both labelled {label!r}. Rename one.")
     places = np.arange(len(store.index))
     slabs = _slabs(len(places), len(store.labels))
-    starts: list[Ints] = []
+    ends: list[Ints] = []
     filled_in_row: Ints | int = 0
     for slab in track(slabs, "Checking the table", len(slabs)):
         frame = pd.DataFrame(store.read(slab).T, index=store.index, copy=False)
@@ -284,9 +284,9 @@ def _scan(store: Store, bars_a_year: float) -> tuple[Ints, Ints | slice, bool, l
                 "percent. Save them as fractions."
             )
         filled: Bools = ~np.isnan(values)
-        starts.append(np.where(filled.any(axis=0), filled.argmax(axis=0), -1))
+        ends.append(tables.Blanks.ends_of(filled))
         filled_in_row = filled_in_row + np.count_nonzero(filled, axis=1)
-    blanks = tables.Blanks(np.concatenate(starts), np.asarray(filled_in_row), store.labels)
+    blanks = tables.Blanks(np.hstack(ends), np.asarray(filled_in_row))
     order = np.argsort(store.index, kind="stable") if notes else places
     rows = order[~store.index[order].duplicated()] if notes else order
     rows = rows[blanks.kept_rows]

@@ -5,70 +5,83 @@ from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
-from numpy.typing import NDArray
 
-from foldwise.arrays import Bools, Floats
-from foldwise.forecasting.history import History
-from foldwise.forecasting.layout import Bumps
-from foldwise.forecasting.paths import Paths
-
-Singles = NDArray[np.float32]
-"""Resampling is all matrix products, and twice as fast in single precision."""
+from foldwise.arrays import Floats, Ints, Singles
+from foldwise.forecasting.panel import Panel
+from foldwise.forecasting.shapes import Bumps, Paths, PeakPrior
 
 _COURSES = 600
 
 
 @dataclass(frozen=True, eq=False)
 class Portfolios:
-    """Return series, one in each column, whose totals are Sharpe ratios times years."""
+    """Return series, one in each column, whose totals are Sharpe ratios times years.
+
+    They are made from ``gains``, a stack of two arrays shaped as a panel's: what the columns
+    earned, and what they would lose to a risk-free rate of one.
+    """
 
     totals: Floats
+    """Two rows, as ``gains`` has."""
     shocks: Singles
     """Centred, so that a column's sum of squares is the variance of its total."""
-    freedom: float
+    freedom: Floats
 
     @classmethod
-    def of(cls, history: History, weights: Floats) -> "Portfolios":
+    def of(cls, panel: Panel, gains: Floats, weights: Floats) -> "Portfolios":
         """Hold each row of ``weights`` throughout."""
-        shocks = _shocks(history) @ weights.T.astype(np.float32)
-        return cls(weights @ history.gains.sum(axis=0), shocks, history.shocks.freedom)
+        shocks = _shocks(panel) @ weights.T.astype(np.float32)
+        return cls(gains.sum(axis=1) @ weights.T, shocks, np.median(panel.freedom, keepdims=True))
 
     @classmethod
-    def of_columns(cls, history: History) -> "Portfolios":
+    def of_columns(cls, panel: Panel, gains: Floats) -> "Portfolios":
         """Hold each column alone."""
-        return cls(history.gains.sum(axis=0), _shocks(history), history.shocks.freedom)
+        return cls(gains.sum(axis=1), _shocks(panel), panel.freedom)
+
+    @classmethod
+    def of_course(cls, panel: Panel, gains: Floats, weights: Floats) -> "Portfolios":
+        """One portfolio, which holds a row of ``weights`` in each block of time."""
+        by_row = np.repeat(weights.astype(np.float32), np.diff(panel.edges), axis=0)
+        shocks = np.einsum("ij,ij->i", _shocks(panel), by_row)[:, None]
+        totals = (gains * weights).sum(axis=(1, 2))[:, None]
+        return cls(totals, shocks, np.median(panel.freedom, keepdims=True))
 
     def beside(self, other: "Portfolios") -> "Portfolios":
         """These portfolios and the others."""
-        totals = np.concatenate([self.totals, other.totals])
-        return replace(self, totals=totals, shocks=np.hstack([self.shocks, other.shocks]))
-
-    def mixed(self, weights: Floats) -> "Portfolios":
-        """One portfolio of these portfolios."""
-        column = weights[:, None]
-        shocks = self.shocks @ column.astype(np.float32)
-        return replace(self, totals=self.totals @ column, shocks=shocks)
+        freedom = [np.broadcast_to(part.freedom, part.errors.shape) for part in (self, other)]
+        totals, shocks = (
+            np.hstack([self.totals, other.totals]),
+            np.hstack([self.shocks, other.shocks]),
+        )
+        return Portfolios(totals, shocks, np.concatenate(freedom))
 
     @cached_property
     def errors(self) -> Singles:
         """The standard error of each total."""
         return np.sqrt(np.einsum("ij,ij->j", self.shocks, self.shocks)).clip(min=1e-12)
 
-    def scores(self) -> Floats:
+    def over(self, rate: float) -> Floats:
+        """The totals over an annual risk-free rate."""
+        return self.totals[0] - rate * self.totals[1]
+
+    def scores(self, rate: float = 0.0) -> Floats:
         """Each t-statistic, as the normal score with the same tail.
 
         Rare large losses make a t-statistic too high in the histories that miss them, which
         Hall's (1992) cubic undoes. Wallace's (1959) formula then allows for few rows.
         """
-        freedom, standard = self.freedom, self.shocks / self.errors
-        lean = np.einsum("ij,ij,ij->j", standard, standard, standard).clip(max=0) / 3
-        ratio = self.totals / self.errors
+        freedom, lean, ratio = self.freedom, self._lean, self.over(rate) / self.errors
         ratio = ratio * (1 + lean * ratio + (lean * ratio) ** 2 / 3) + lean / 2
         return np.sign(ratio) * np.sqrt((freedom - 0.5) * np.log1p(ratio**2 / freedom))
 
     def resampled(self, multipliers: Singles) -> Singles:
         """The scores with the edge removed and each row times a normal number: a wild bootstrap."""
         return multipliers @ self.shocks / self.errors
+
+    @cached_property
+    def _lean(self) -> Singles:
+        standard = self.shocks / self.errors
+        return np.einsum("ij,ij,ij->j", standard, standard, standard).clip(max=0) / 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,36 +96,38 @@ class Trackers:
     overlaps: Floats
     """The same from a level of one, which is also what ``floor`` would earn from the peak."""
     floor_size: float
-    rounded: Bools
-    """Whether each peak is Gaussian, and not a plateau."""
+    heights: Floats
+    held: Ints
+    """The bumps, a row each, and the one that each course is at in each block."""
 
     @classmethod
-    def of(cls, history: History, bumps: Bumps) -> "Trackers":
-        """Courses drawn evenly from the forecast's prior, so that all have the same chance."""
-        paths = Paths.roaming(bumps.apart, history.times, fading=False)
+    def of(cls, panel: Panel, gains: Floats, bumps: Bumps, prior: PeakPrior) -> "Trackers":
+        """Courses drawn evenly from ``prior``, so that all have the same chance."""
+        paths = Paths.roaming(bumps.apart, panel.times, prior)
         reach = np.cumsum(np.outer(bumps.chances, paths.chances))
         drawn = np.searchsorted(reach, (np.arange(_COURSES) + 0.5) / _COURSES * reach[-1])
         shapes, courses = np.divmod(drawn, len(paths.chances))
         held = shapes[:, None] * len(bumps.apart) + paths.centres[courses]
 
-        whitened = bumps.whitened.reshape(-1, history.n_columns)
-        weights = history.noise.portfolios(whitened)
-        shocks, singles = _shocks(history), weights.astype(np.float32)
-        blocks = zip(pairwise(history.edges), held.T, strict=True)
+        whitened = bumps.whitened.reshape(-1, panel.n_columns)
+        weights = panel.noise.portfolios(whitened)
+        shocks, singles = _shocks(panel), weights.astype(np.float32)
+        blocks = zip(pairwise(panel.edges), held.T, strict=True)
         series = np.concatenate(
             [shocks[start:stop] @ singles[now].T for (start, stop), now in blocks]
         )
-        totals = (weights @ history.gains.T)[held, np.arange(len(history.times))].sum(axis=1)
-        floor = Portfolios.of(history, history.noise.portfolios(history.level)[None])
+        totals = (weights @ gains.mT)[:, held, np.arange(len(panel.times))].sum(axis=2)
+        floor = Portfolios.of(panel, gains, panel.noise.portfolios(panel.level)[None])
         # Weights fitted to these rows make them look quieter than they are (Kan and Smith, 2008).
-        flattery = np.float32(1 - history.noise.overfit)
+        flattery = np.float32(1 - panel.noise.overfit)
         return cls(
             peaks=replace(floor, totals=totals, shocks=series / flattery),
             floor=replace(floor, shocks=floor.shocks / flattery),
-            sizes=(whitened**2).sum(axis=1)[held] @ history.lengths,
-            overlaps=(whitened @ history.level)[held] @ history.lengths,
-            floor_size=float(history.level @ history.level * history.years),
-            rounded=bumps.rounded[shapes],
+            sizes=(whitened**2).sum(axis=1)[held] @ panel.lengths,
+            overlaps=(whitened @ panel.level)[held] @ panel.lengths,
+            floor_size=float(panel.level @ panel.level * panel.years),
+            heights=bumps.heights.reshape(-1, panel.n_columns),
+            held=held,
         )
 
     def tops(self) -> Portfolios:
@@ -124,14 +139,17 @@ class Trackers:
             self.peaks.freedom,
         )
 
+    def average(self, chances: Floats) -> Floats:
+        """The peaks' mean height in each block (rows) and column, under these chances."""
+        count = len(self.heights)
+        return np.array([np.bincount(now, chances, count) for now in self.held.T]) @ self.heights
+
     def contrasts(self) -> tuple[Floats, Floats]:
         """The score of each peak above an unknown floor, and its mean at a height of one."""
         share = self.overlaps / self.floor_size
         signals = np.sqrt((self.sizes - share * self.overlaps).clip(min=1e-12))
-        return (self.peaks.totals - share * self.floor.totals) / signals, signals
+        return (self.peaks.totals[0] - share * self.floor.totals[0]) / signals, signals
 
 
-def _shocks(history: History) -> Singles:
-    return (history.shocks.values * np.sqrt(history.years / (history.n_rows - 1))).astype(
-        np.float32
-    )
+def _shocks(panel: Panel) -> Singles:
+    return (panel.shocks * np.sqrt(panel.years / (panel.n_rows - 1))).astype(np.float32)

@@ -1,62 +1,80 @@
-"""One pass over the whole table: which columns count, and how each one did."""
+"""The forecast's part of the scan: which columns count, and how each one did."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from foldwise.arrays import Bools, Floats, Ints
+from foldwise.arrays import Bools, Floats, Ints, even_edges
 from foldwise.data.grid import Grid
-from foldwise.data.trials import Trials
-from foldwise.engine.benchmark import betas
+from foldwise.data.trials import Trials, has_ended, spans, zero_filled
+from foldwise.engine.exposure import Hedge
 from foldwise.engine.moments import Moments, Windows
+from foldwise.engine.scan import Scan, is_bill_rate
 from foldwise.errors import InputError
 from foldwise.wording import counted
 
 FEWEST_BARS = 10
 
-# A bill rate: it hardly ever loses, earns no more than money can, and barely varies.
-_CASH_LOSSES = 0.1
-_CASH_PAYDAYS = 0.2
-_CASH_YIELD = 0.25
-_CASH_VOLATILITY = 0.02
-# A bill fund's price loses a penny on many days, but a strategy is seldom both so calm and so sure.
-_FUND_VOLATILITY, _FUND_SHARPE = 0.005, 4.0
-
+_BLOCKS = 12
 _PROBES = 4
 _MOST_PROBED = 10_000
 _SAME = 1e-6
 """Copies agree to this many deviations, which allows for a round trip through float32."""
+# So many years with no move at the end show that a table's data stopped, or a swept rule's trades.
+_IDLE_YEARS, _SWEPT_IDLE_YEARS = 0.25, 1.0
 
 
 @dataclass(frozen=True, eq=False)
 class Screen:
     """A summary of every column, small enough to hold for a million of them."""
 
+    scan: Scan
+    hedge: Hedge | None
+    """If there is one, every figure is of the returns net of their exposure to the benchmark."""
     sharpe: Floats
-    """Annualised, over the whole history. NaN where the returns never vary."""
-    recent: Floats
-    """The same for the last third of the history, in the whole history's deviations."""
-    cash: Bools
+    """Annualised, over the column's span. NaN where the returns never vary."""
+    gains: Floats
+    """A row for each of some blocks of time: its Sharpe ratios, times ``lengths``."""
+    lengths: Floats
+    """The years that each column spent in each block."""
+    stopped: Bools
     original: Ints
-    """The column that stands for each column and its copies. -1 if it is flat or cash-like."""
+    """The column that stands for each column and its copies. -1 if it is flat or too short."""
 
     @property
+    def trials(self) -> Trials:
+        return self.scan.trials
+
+    @cached_property
+    def years(self) -> Floats:
+        return self.lengths.sum(axis=0)
+
+    @cached_property
     def distinct(self) -> Ints:
-        """The columns that count as evidence."""
+        """The columns that count as trials with returns of their own."""
         return np.flatnonzero(self.original == np.arange(len(self.original)))
 
-    def cash_note(self, grid: Grid) -> list[str]:
-        """A sentence that names the cash-like columns, if there are any."""
-        if not self.cash.any():
-            return []
-        names = grid.describe_some(self.cash)
-        return [f"Cash-like, so never the pick and no evidence of an edge: {names}."]
+    @cached_property
+    def candidates(self) -> Ints:
+        """Those that could be deployed. Where all have stopped, the verdict says so instead."""
+        alive = self.distinct[~self.stopped[self.distinct]]
+        return alive if len(alive) else self.distinct
 
-    def notes(self, grid: Grid) -> list[str]:
+    def notes(self) -> list[str]:
         """What was set aside, in words."""
-        notes = self.cash_note(grid)
-        if (flat := (self.original < 0) & ~self.cash).any():
-            notes.append(f"The returns never vary, so never the pick: {grid.describe_some(flat)}.")
+        grid, notes = self.scan.given.grid, self.scan.notes
+        # Hedging flattens columns that only hold the market, and calling those flat would mislead.
+        if self.hedge is None and (flat := (self.original < 0) & ~self.scan.set_aside).any():
+            notes.append(
+                f"The returns never vary, or have under {FEWEST_BARS} bars, so never the pick: "
+                f"{grid.describe_some(flat)}."
+            )
+        if len(self.candidates) < len(self.distinct):
+            stopped = grid.describe_some(self.stopped & (self.original >= 0))
+            notes.append(f"Stopped before the end, so counted but never the pick: {stopped}.")
         if copies := int((self.original >= 0).sum()) - len(self.distinct):
             notes.append(
                 f"Counted once with the column that it copies: {counted(copies, 'column')}."
@@ -64,67 +82,94 @@ class Screen:
         return notes
 
 
-def screen(trials: Trials, market: Floats | None = None) -> Screen:
-    """Summarise every column, net of its beta to ``market`` if that is given."""
+class Screens(NamedTuple):
+    """The screen of the returns, and that of the hedged returns where there is a benchmark."""
+
+    plain: Screen
+    hedged: Screen | None
+
+    def refuse_if_empty(self) -> None:
+        if not len(self.plain.distinct):
+            raise InputError(
+                f"There is no strategy here to forecast. {' '.join(self.plain.notes())} "
+                "Give returns of a configuration that trades."
+            )
+
+
+def screens(scan: Scan, market: Floats | None) -> Callable[[], Screens]:
+    """Summarise every column, as a part of ``scan``."""
+    plain = _screen(scan, None)
+    if market is None:
+        return lambda: Screens(plain(), None)
+    hedged = _screen(scan, Hedge.with_lags(market, scan.given.periods_per_year))
+    return lambda: Screens(plain(), hedged())
+
+
+def _screen(scan: Scan, hedge: Hedge | None) -> Callable[[], Screen]:
+    trials = scan.given
     if trials.n_bars < FEWEST_BARS:
         raise InputError(
             f"The returns have {counted(trials.n_bars, 'bar')}, and a forecast or a test of an "
             f"edge needs at least {FEWEST_BARS}. Give more history."
         )
-    chunks = trials.source.map_chunks(_Summariser(trials.periods_per_year, market))
-    sharpe, recent, cash, *prints = np.concatenate(list(chunks), axis=1)
-    usable = np.flatnonzero(~np.isnan(sharpe) & (cash == 0))
-    original = np.full(len(sharpe), -1)
-    original[usable] = _originals(np.array(prints).T[usable], usable, trials.grid)
-    return Screen(sharpe, recent, cash == 1, original)
+
+    def join(chunks: list[_Summary]) -> Screen:
+        sharpe, gains, lengths, stopped, prints = map(np.hstack, zip(*chunks, strict=True))
+        usable = np.flatnonzero(~np.isnan(sharpe))
+        original = np.full(len(sharpe), -1)
+        original[usable] = _originals(prints.T[usable], usable, trials.grid)
+        return Screen(scan, hedge, sharpe, gains, lengths, stopped, original)
+
+    idle_years = _IDLE_YEARS if trials.recipe is None else _SWEPT_IDLE_YEARS
+    return scan.ask(_Summariser(trials.periods_per_year, hedge, scan.rate, idle_years), join)
 
 
-def cash_like(values: Floats, periods_per_year: float) -> Bools:
-    """Whether each column behaves as a bill rate does, whose huge Sharpe ratio is no edge."""
-    return _cash_like(values, Moments.of(values), periods_per_year)
-
-
-def net_of_beta(values: Floats, market: Floats | None) -> Floats:
-    """Each column less its beta times ``market``, whose mean is then its alpha."""
-    if market is None:
-        return values
-    slopes = betas(values, market)
-    net = np.multiply(market[:, None], -slopes, out=np.empty_like(values))
-    net += values
-    # A column that only holds the market leaves rounding errors, which are not returns.
-    net[:, Moments.of(net).deviation <= _SAME * np.abs(slopes) * market.std()] = 0.0
-    return net
+class _Summary(NamedTuple):
+    sharpe: Floats
+    gains: Floats
+    lengths: Floats
+    stopped: Bools
+    fingerprints: Floats
 
 
 @dataclass(frozen=True, eq=False)
 class _Summariser:
     periods_per_year: float
-    market: Floats | None
+    hedge: Hedge | None
+    rate: float
+    idle_years: float
 
-    def __call__(self, values: Floats) -> Floats:
-        n_bars, root = len(values), np.sqrt(self.periods_per_year)
-        halves = Windows.between(np.array([0, n_bars - n_bars // 3, n_bars]))
-        parts = halves.moments(values)
-        cash = _cash_like(values, parts.pooled(0), self.periods_per_year)
-        if self.market is not None:
-            values = net_of_beta(values, self.market)
-            parts = halves.moments(values)
-        whole = parts.pooled(0)
-        deviation = np.where(whole.flat, np.nan, whole.deviation)
-        recent, prints = parts.mean[1] / deviation, _fingerprints(values) / deviation
-        return np.vstack([whole.sharpe * root, recent * root, cash, prints])
+    def __call__(self, values: Floats, first: int) -> _Summary:
+        year, stopped = self.periods_per_year, self._stopped(values)
+        usable = ~Moments.of(values).flat
+        if self.hedge is not None:
+            values, _ = self.hedge.net(values)
+            # What is left of a tracker that holds some bills, or is paid dividends, is a yield.
+            usable &= ~is_bill_rate(values, year)
+        blocks = Windows.between(even_edges(len(values), min(_BLOCKS, len(values)))).moments(values)
+        whole = blocks.pooled(0)
+        usable &= ~whole.flat & (whole.count >= FEWEST_BARS)
+        deviation = np.where(usable, whole.deviation, np.nan)
+        return _Summary(
+            sharpe=whole.mean / deviation * np.sqrt(year),
+            gains=blocks.total / deviation / np.sqrt(year),
+            lengths=np.broadcast_to(blocks.count / year, blocks.mean.shape),
+            stopped=stopped,
+            fingerprints=_fingerprints(zero_filled(values)) / deviation,
+        )
 
+    def _stopped(self, values: Floats) -> Bools:
+        """Whether each column has ended, or has now been idle far longer than it ever was before.
 
-def _cash_like(values: Floats, whole: Moments, periods_per_year: float) -> Bools:
-    annual, volatility = whole.mean * periods_per_year, whole.deviation * np.sqrt(periods_per_year)
-    cash = (annual > 0) & (annual <= _CASH_YIELD) & (volatility <= _CASH_VOLATILITY)
-    calm = values[:, cash]
-    gains, losses = calm.clip(min=0).sum(axis=0), -calm.clip(max=0).sum(axis=0)
-    # A strategy that won its few trades does not earn on many bars, as cash does.
-    pays_often = (calm > 0).mean(axis=0) >= _CASH_PAYDAYS
-    is_fund = (volatility[cash] <= _FUND_VOLATILITY) & (annual >= _FUND_SHARPE * volatility)[cash]
-    cash[cash] = pays_often & (is_fund | (losses <= _CASH_LOSSES * gains))
-    return cash
+        Filling a column's blanks with zeros, or its equity with the last value, gives the second.
+        """
+        stopped = has_ended(spans(values)[1], len(values) - 1, self.periods_per_year)
+        last = values[-max(int(self.idle_years * self.periods_per_year), 3) :]
+        for column in np.flatnonzero(~(np.abs(last + self.rate) > 0).any(axis=0)):
+            moves = np.flatnonzero(np.abs(values[:, column] + self.rate) > 0)
+            if len(moves) > 1:
+                stopped[column] |= len(values) - moves[-1] > 2 * np.diff(moves).max()
+        return stopped
 
 
 def _fingerprints(values: Floats) -> Floats:

@@ -71,7 +71,7 @@ def compare(trials: Trials, times: Ints, earlier: Sequence[Entry]) -> Comparison
     return Comparison(repeats, is_new | (twins < 0), sketches if kept.any() else {})
 
 
-def _summarise(rows: Ints, groups: list[_Group], returns: Floats) -> tuple[Any, ...]:
+def _summarise(rows: Ints, groups: list[_Group], returns: Floats, first: int) -> tuple[Any, ...]:
     """Each column's span, its sketch and its earlier twin or -1; and the groups with a relative."""
     returns = np.nan_to_num(returns)
     totals = np.zeros((len(returns) + 1, returns.shape[1]))

@@ -45,10 +45,10 @@ def _coordinates(grid: Grid | None) -> tuple[dict[str, list[Any]], Ints]:
     """The parameters' values, and a row of ranks for each, with every configuration once."""
     if grid is None:
         return {}, np.empty((0, 1), dtype=np.int64)
-    if grid.axes:
-        ranks = _distinct_columns(np.array([axis.ranks for axis in grid.axes]))
+    if grid.label_axes:
+        ranks = _distinct_columns(np.array([axis.ranks for axis in grid.label_axes]))
         if ranks.shape[1] == len(grid) or isinstance(grid.labels, pd.MultiIndex):
-            return {axis.name: [_plain(v) for v in axis.values] for axis in grid.axes}, ranks
+            return {axis.name: [_plain(v) for v in axis.values] for axis in grid.label_axes}, ranks
     labels = sorted({str(label) for label in grid.labels.tolist()})
     return {"label": labels}, np.arange(len(labels))[None]
 

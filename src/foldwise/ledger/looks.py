@@ -78,8 +78,8 @@ def record(ledger: LedgerPath, attempt: Attempt) -> Looks:
 
 def looks_of(trials: Trials) -> Looks | None:
     """What the ledger held when ``trials`` were swept, if their sweep was given one."""
-    attempt = getattr(trials.recipe, "attempt", None)
-    return attempt.recorded[-1] if attempt is not None and attempt.recorded else None
+    recorded = trials.recipe.attempt.recorded if trials.recipe else []
+    return recorded[-1] if recorded else None
 
 
 def record_columns(ledger: LedgerPath, trials: Trials) -> None:
@@ -87,10 +87,9 @@ def record_columns(ledger: LedgerPath, trials: Trials) -> None:
 
     A sweep that is too large to keep is not run again for this.
     """
-    attempt = getattr(trials.recipe, "attempt", None)
-    if attempt is None or not isinstance(trials.source, InMemory):
+    if trials.recipe is None or not isinstance(trials.source, InMemory):
         return
-    path, series = _resolved(ledger), LogPrices.of_prices(attempt.closes)
+    path, series = _resolved(ledger), LogPrices.of_prices(trials.recipe.attempt.closes)
     times = series.times[series.index.isin(trials.index)]
     if len(times) == trials.n_bars:
         comparison = _compare(path, trials, times)
@@ -100,9 +99,10 @@ def record_columns(ledger: LedgerPath, trials: Trials) -> None:
 
 def record_trials(ledger: LedgerPath, trials: Trials) -> Looks:
     """Record the validation of ``trials``, unless their sweep has just recorded this look."""
-    path, attempt = _resolved(ledger), getattr(trials.recipe, "attempt", None)
-    if attempt is None:
+    path = _resolved(ledger)
+    if trials.recipe is None:
         return _record_table(path, trials)
+    attempt = trials.recipe.attempt
     series = LogPrices.of_prices(attempt.closes)
     with open_ledger(path) as file:
         if path in attempt.awaiting_validation and _looks_at(file, series):

@@ -1,23 +1,57 @@
-"""The stationary bootstrap (Politis and Romano, 1994), and its automatic block length.
+"""The stationary bootstrap, which the Reality Check, SPA, StepM and the confidence set share.
 
 A resample starts at a random bar and walks on, round from the last bar to the first. At each bar
-it jumps to a random one with probability ``1 / block``. Applied to whole rows, it keeps the
-correlation between columns as well as their autocorrelation.
+it jumps to a random one with probability ``1 / block`` (Politis and Romano, 1994). Applied to whole
+rows, it keeps the correlation between columns as well as their autocorrelation.
 """
 
-from typing import TypeAlias
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from foldwise.arrays import Floats, Ints
+from foldwise.arrays import Bools, Floats, Ints, Seed, Singles, evenly_spread, generator
 from foldwise.compiled import kernel
+from foldwise.data.trials import Trials, column_chunks, partial_columns
+from foldwise.engine.exposure import aligned_benchmark
+from foldwise.engine.long_run import bootstrap_variance, window_width
+from foldwise.engine.moments import Moments, Windows
+from foldwise.engine.scan import Scan
+from foldwise.errors import InputError, check_count, check_number
+from foldwise.results import Undefined
 
-Singles: TypeAlias = NDArray[np.float32]
+LEVEL = 0.05
+NO_VARIATION = "no configuration's returns vary"
 
 _QUIET_LAGS = 5
 _FEWEST_BARS = 2 * _QUIET_LAGS
 _BATCH_CELLS = 100_000
+FEWEST_ACTIVE = 10
+"""A column that differs from the benchmark on fewer steps cannot show an edge."""
+_ROUNDING = 1e-14
+_DEGENERATE = 1e-5
+_LEAST_SEEN = 0.25
+REPS = 1_000
+MOST_REPS = 100_000
+_FEWEST_RESAMPLED = 30
+MOST_KEPT = 2_000
+"""Resamples are kept for this many columns. The others leave only their maximum."""
+_FEWEST_STEPS, _MOST_STEPS = 250, 10_000
+_MOST_CELLS = 50_000_000
+_MOST_PRODUCTS = 200_000_000_000
+_BATCH_PRODUCTS = 2_000_000
+_PROBED = 12
+_STRETCH = 1.5
+
+
+def pvalues(observed: Floats | float, resampled: np.ndarray[Any, Any]) -> Floats:
+    """``(count + 1) / (reps + 1)``, counting the resamples at least as high as ``observed``.
+
+    >>> pvalues(np.array([0.5, 9.0]), np.array([0.0, 1.0, 2.0])).tolist()
+    [0.75, 0.25]
+    """
+    lower = np.searchsorted(np.sort(resampled), observed)
+    return np.asarray((len(resampled) - lower + 1) / (len(resampled) + 1))
 
 
 def resampled_bars(n_bars: int, block: float, reps: int, rng: np.random.Generator) -> Ints:
@@ -89,3 +123,277 @@ def _tally(bars: Ints, counts: Singles) -> None:
     for rep in range(len(bars)):
         for bar in bars[rep]:
             counts[rep, bar] += 1
+
+
+@dataclass(frozen=True, eq=False)
+class Excess:
+    """Some columns' excess returns, a row per step. A step is a bar, or several in a row."""
+
+    mean: Floats
+    deviation: Floats
+    """Of one step's mean return. Zero where the excess never varies."""
+    active: Ints
+    """The number of steps in which it is not zero."""
+    standard: Singles
+    """Less the mean and over the deviation, so that single precision loses nothing that counts."""
+    partial: Bools
+    """Whether it starts late or ends early."""
+
+    @property
+    def testable(self) -> Bools:
+        return (self.deviation > 0) & (self.active >= FEWEST_ACTIVE)
+
+    def __getitem__(self, columns: slice) -> "Excess":
+        standard = np.ascontiguousarray(self.standard[:, columns])
+        figures = self.mean[columns], self.deviation[columns], self.active[columns]
+        return Excess(*figures, standard, self.partial[columns])
+
+
+@dataclass(frozen=True, eq=False)
+class Steps:
+    """Turns chunks of a table into :class:`Excess`."""
+
+    edges: Ints
+    benchmark: Floats | None
+    """Its mean return in each step, as a column."""
+
+    @classmethod
+    def of(cls, n_bars: int, most: int, benchmark: Floats | None) -> "Steps":
+        """At most ``most`` steps, all of one length but the last."""
+        edges = np.append(np.arange(0, n_bars, -(-n_bars // most)), n_bars)
+        return cls(edges, None if benchmark is None else _step_means(benchmark[:, None], edges))
+
+    def __len__(self) -> int:
+        return len(self.edges) - 1
+
+    @property
+    def bars(self) -> int:
+        """The number of bars in a step."""
+        return int(self.edges[1])
+
+    def __call__(self, values: Floats, first: int = 0) -> Excess:
+        excess = _step_means(values, self.edges)
+        if self.benchmark is not None:
+            excess = excess - self.benchmark
+        weights = np.diff(self.edges) * len(self) / len(values)
+        moments = Moments.of(excess)
+        mean = np.einsum("i,ij->j", weights, excess) / len(self)
+        partial = partial_columns(excess)
+        mean[partial] = moments.mean[partial]
+        deviation = np.where(moments.flat, 0.0, moments.deviation)
+        standard = np.subtract(excess, mean, out=np.empty(excess.shape, dtype=np.float32))
+        standard /= np.where(deviation > 0, deviation, np.inf).astype(np.float32)
+        if self.bars > 1:
+            standard *= weights[:, None].astype(np.float32)
+        # A mean over all the steps is then the mean over the column's own.
+        stretch = len(self) / moments.count[partial].clip(min=1)
+        standard[:, partial] = np.nan_to_num(standard[:, partial]) * stretch
+        active = ((excess > _ROUNDING) | (excess < -_ROUNDING)).sum(axis=0)
+        return Excess(mean, deviation, active, standard, partial)
+
+    def read(self, trials: Trials, columns: Ints) -> list[Excess]:
+        """The excess returns of a few columns, in chunks."""
+        chunks = column_chunks(trials.n_bars, len(columns))
+        return [self(trials.source.columns(columns[chunk])) for chunk in chunks]
+
+
+def _step_means(values: Floats, edges: Ints) -> Floats:
+    if len(edges) > len(values):
+        return values
+    steps = Windows.between(edges).moments(values)
+    return np.where(steps.count > 0, steps.mean, np.nan)
+
+
+@dataclass(frozen=True, eq=False)
+class Errors:
+    """Standard errors of the means of ``Excess.standard``."""
+
+    observed: Floats
+    resampled: Singles
+    """A row per resample."""
+    captured: Floats
+    """The share of its true variance that a column's resamples are estimated to have."""
+
+
+def standard_errors(excess: Excess, counts: Singles, means: Singles, block: float) -> Errors:
+    """``means`` are the resamples' means of ``excess.standard``."""
+    n_steps, stay = len(excess.standard), 1 - 1 / block
+    terms, variance, level, captured = bootstrap_variance(excess.standard, stay)
+    resampled, squares = counts @ terms, means * means
+    resampled *= (level / n_steps).astype(np.float32)
+    resampled -= np.float32(window_width(stay**2)) * squares
+    # With no edge, k trades give a t-statistic of at most about sqrt(k). Unbounded, one column
+    # that seldom trades would set the maximum of the whole table.
+    idle_to_active = n_steps / np.maximum(excess.active, 1) - 1
+    np.maximum(resampled, squares * idle_to_active.astype(np.float32), out=resampled)
+    own = variance.astype(np.float32)
+    # A resample may hold next to nothing of a short span, and so measure no error at all.
+    np.maximum(resampled, _LEAST_SEEN * own * excess.partial, out=resampled)
+    np.copyto(resampled, own, where=resampled < _DEGENERATE * own)
+    resampled /= n_steps
+    return Errors(np.sqrt(variance / n_steps), np.sqrt(resampled, out=resampled), captured)
+
+
+@dataclass(frozen=True, eq=False)
+class BootstrapOptions:
+    """The checked options of a bootstrap."""
+
+    benchmark: Floats | None
+    reps: int
+    block_length: float | None
+    rng: np.random.Generator
+
+    @classmethod
+    def of(
+        cls, trials: Trials, benchmark: Any, reps: int, block_length: float | None, rng: Seed
+    ) -> "BootstrapOptions":
+        check_count("reps", reps, least=20, most=MOST_REPS)
+        longest = max(trials.n_bars / 3, 1)
+        if (
+            block_length is not None
+            and check_number("block_length", block_length, least=1) > longest
+        ):
+            raise InputError(
+                f"block_length={block_length!r} is over a third of the {trials.n_bars:,} bars, "
+                "so the resamples would hardly differ. Shorten it, or leave it automatic."
+            )
+        market = None if benchmark is None else aligned_benchmark(benchmark, trials)
+        return cls(market, int(reps), block_length, generator(rng))
+
+
+class Resamples:
+    """Each column's mean excess return, and what luck makes of it, from a second pass.
+
+    Whatever has a row per resample is centred as the null hypothesis asks.
+    """
+
+    mean: Floats
+    tstat: Floats
+    """Each column's mean over its standard error. NaN where it cannot be tested."""
+    captured: Floats
+    """The share of each column's true variance that its resampled means have."""
+    block: float
+    """The mean block length, in steps."""
+    kept: Ints
+    """The columns whose resamples are kept: all, or those with the highest Sharpe ratios."""
+    kept_means: Singles
+    kept_tstats: Singles
+    """Each is over the resample's own standard error, and centred as Hansen's consistent test."""
+    unkept_tstat: Floats
+    """For each resample, the highest such t-statistic of the other columns."""
+    lower_tstat: Floats
+    upper_tstat: Floats
+    """The highest of all, where no loser is taken to break even, and where every one is."""
+    highest_mean: Floats
+    leader: int
+    gap_errors: Floats
+    """Where not all are kept, the standard error of each mean's gap to the highest, ``leader``."""
+
+    def __init__(self, scan: Scan, options: BootstrapOptions) -> None:
+        self.trials = trials = scan.trials
+        self._set_aside = scan.notes
+        if trials.n_bars < _FEWEST_RESAMPLED:
+            raise Undefined(f"the bootstrap needs at least {_FEWEST_RESAMPLED} bars")
+        self.reps, width = options.reps, trials.n_configurations
+        self.steps = Steps.of(trials.n_bars, _step_count(self.reps, width), options.benchmark)
+        sharpe = np.nan_to_num(scan.whole.sharpe, nan=-np.inf)
+        ranked = np.lexsort([trials.grid.precedence, -sharpe])
+        self.leader = int(ranked[scan.whole.mean[ranked].argmax()])
+        self.kept = np.sort(ranked[: min(MOST_KEPT, _MOST_CELLS // self.reps)])
+        given = options.block_length
+        self.block = self._best_block(ranked) if given is None else max(given / self.steps.bars, 1)
+        self.mean, self.tstat, self.captured = np.empty((3, width))
+        self.kept_means, self.kept_tstats = np.empty((2, self.reps, len(self.kept)), np.float32)
+        maxima = np.full((4, self.reps), -np.inf)
+        self.unkept_tstat, self.lower_tstat, self.upper_tstat, self.highest_mean = maxima
+        self.gap_errors = np.zeros(width if width > len(self.kept) else 0)
+        self._read(resampled_counts(len(self.steps), self.block, self.reps, options.rng))
+
+    @property
+    def block_length(self) -> float:
+        """The mean block length, in bars."""
+        return float(self.block * self.steps.bars)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        moved = f"The bootstrap moves {self.steps.bars:,} bars in a row as one."
+        return (*self._set_aside, *([moved] if self.steps.bars > 1 else []))
+
+    def _best_block(self, ranked: Ints) -> float:
+        """Long enough for most of the probed columns, and for the one that decides the test."""
+        spread = evenly_spread(len(ranked), _PROBED)
+        probed = np.unique([self.leader, *ranked[:_PROBED], *ranked[spread]])
+        chunks = self.steps.read(self.trials, probed)
+        testable = np.hstack([chunk.testable for chunk in chunks])
+        if not testable.any():
+            return 1.0
+        standard = np.hstack([chunk.standard for chunk in chunks])[:, testable]
+        lengths = block_lengths(standard.astype(np.float64))
+        for column in np.flatnonzero(np.hstack([chunk.partial for chunk in chunks])[testable]):
+            own = np.trim_zeros(standard[:, column].astype(np.float64))
+            lengths[column] = block_lengths(own[:, None])[0]
+        strongest = np.hstack([_centre(chunk) for chunk in chunks])[testable].argmax()
+        longest = max(np.quantile(lengths, 0.75), lengths[strongest])
+        # Those lengths trade a variance's bias against its noise. The tests allow for the noise,
+        # so they keep their level better with less bias.
+        return float(min(1 + _STRETCH * (longest - 1), len(self.steps) / 3))
+
+    def _read(self, counts: Singles) -> None:
+        if len(self.gap_errors):
+            (leader,) = self.steps.read(self.trials, np.array([self.leader]))
+            leader_means = _means(leader, counts) * leader.deviation.astype(np.float32)
+        start, batch = 0, max(1, _BATCH_PRODUCTS // self.reps)
+        for chunk in self.trials.source.map_chunks(self.steps):
+            for offset in range(0, len(chunk.mean), batch):
+                excess = chunk[offset : offset + batch]
+                columns = slice(start, start + len(excess.mean))
+                means = self._add(columns, excess, counts)
+                if len(self.gap_errors):
+                    self.gap_errors[columns] = np.sqrt(np.square(means - leader_means).mean(axis=0))
+                start = columns.stop
+
+    def _add(self, columns: slice, excess: Excess, counts: Singles) -> Singles:
+        """Record some columns, and give their resampled means."""
+        means, centre = _means(excess, counts), _centre(excess)
+        errors = standard_errors(excess, counts, means, self.block)
+        self.mean[columns], self.captured[columns] = excess.mean, errors.captured
+        self.tstat[columns] = centre / errors.observed
+
+        def shifted(by: Floats | float) -> Singles:
+            return means + np.where(excess.testable, by, -np.inf).astype(np.float32)
+
+        # Hansen: a column that is clearly worse than the benchmark is not credited with a zero.
+        poor = self.tstat[columns] < -np.sqrt(2 * np.log(np.log(len(self.steps))))
+        consistent = shifted(np.where(poor, centre, 0.0)) / errors.resampled
+        _raise_to(self.lower_tstat, shifted(np.minimum(centre, 0.0)) / errors.resampled)
+        _raise_to(self.upper_tstat, shifted(0.0) / errors.resampled)
+        means *= excess.deviation.astype(np.float32)
+        # White's test has no scale of its own to make up for the variance that resampling loses.
+        scale: Singles = np.sqrt(errors.captured).astype(np.float32)
+        _raise_to(self.highest_mean, shifted(0.0) / scale)
+        slots = slice(*np.searchsorted(self.kept, [columns.start, columns.stop]))
+        kept = self.kept[slots] - columns.start
+        self.kept_means[:, slots] = means.take(kept, axis=1)
+        self.kept_tstats[:, slots] = consistent.take(kept, axis=1)
+        if len(kept) < len(centre):
+            consistent[:, kept] = -np.inf
+            _raise_to(self.unkept_tstat, consistent)
+        return means
+
+
+def _step_count(reps: int, width: int) -> int:
+    """Summing bars into longer steps bounds the work, and leaves every mean as it was."""
+    affordable = min(_MOST_STEPS, _MOST_CELLS // reps, _MOST_PRODUCTS // (reps * width))
+    return max(affordable, _FEWEST_STEPS)
+
+
+def _centre(excess: Excess) -> Floats:
+    return excess.mean / np.where(excess.testable, excess.deviation, np.nan)
+
+
+def _means(excess: Excess, counts: Singles) -> Singles:
+    return counts @ excess.standard / np.float32(counts.shape[1])
+
+
+def _raise_to(highest: Floats, resampled: Singles) -> None:
+    np.maximum(highest, resampled.max(axis=1), out=highest)

@@ -1,32 +1,37 @@
-"""The probabilistic and the Deflated Sharpe Ratio, and the lengths of history that they ask for.
+"""The best Sharpe ratio once the search is allowed for: the Deflated Sharpe Ratio, and haircuts.
 
 Sources: Bailey and López de Prado (2012), "The Sharpe ratio efficient frontier", and (2014), "The
 deflated Sharpe ratio"; Bailey, Borwein, López de Prado and Zhu (2014), "Pseudo-mathematics and
-financial charlatanism".
+financial charlatanism"; Harvey and Liu (2015), "Backtesting".
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from statistics import NormalDist
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from foldwise.arrays import DEFAULT_SEED, Seed, generator
+from foldwise.arrays import DEFAULT_SEED, Floats, Seed, Singles, even_edges, generator
 from foldwise.data.tables import as_trials
-from foldwise.data.trials import Trials
+from foldwise.engine.long_run import variance_inflation
+from foldwise.engine.moments import Windows
+from foldwise.engine.ranking import best_columns
+from foldwise.engine.scan import Scan
 from foldwise.errors import InputError, check_count, check_number
-from foldwise.ledger import looks_of
-from foldwise.overfit.effective import EffectiveTrials
-from foldwise.overfit.parts import LEVEL, Undefined, answer
-from foldwise.overfit.survey import Survey, survey
-from foldwise.results import Result, Statistics
+from foldwise.ledger.count import MOST_TRIALS, count_trials
+from foldwise.overfit.bootstrap import LEVEL, NO_VARIATION
+from foldwise.results import Result, Statistics, Undefined, answer
 
-MOST_TRIALS = 10**15
-FEWEST_BARS = 4
+_FEWEST_BARS = 4
 _MOST_YEARS = 1_000
 _NORMAL = NormalDist()
+
+_STRETCHES = 256
+_DRAWS = 512
 
 
 class DeflatedSharpe(Result):
@@ -78,10 +83,9 @@ def deflated_sharpe(
     the count in the ledger that its sweep was given.
     """
     table = as_trials(trials, periods_per_year=periods_per_year)
-    count = trials_counted(table, n_trials)
-    effective = EffectiveTrials(table.n_bars, generator(rng))
-    found = survey(table, effective=effective)
-    return answer(DeflatedSharpe, lambda: deflate(found, count, effective.value))
+    scan, count = Scan(table), count_trials(table, n_trials)
+    effective = effective_trials(scan, generator(rng))
+    return answer(DeflatedSharpe, lambda: deflated_sharpe_of(Leader(scan), count, effective()))
 
 
 def deflated_sharpe_from_summary(
@@ -108,11 +112,11 @@ def deflated_sharpe_from_summary(
     """
     if sharpe_variance is not None:
         check_number("sharpe_variance", sharpe_variance, least=0)
-    record = _Record(
+    record = _TrackRecord(
         sharpe=check_number("sharpe", sharpe),
         skew=check_number("skew", skew),
         excess_kurtosis=check_number("excess_kurtosis", excess_kurtosis, least=-2),
-        bars=check_count("bars", bars, least=FEWEST_BARS),
+        bars=check_count("bars", bars, least=_FEWEST_BARS),
         effective_bars=bars,
         periods_per_year=check_number("periods_per_year", periods_per_year, above=0),
     )
@@ -126,28 +130,46 @@ def deflated_sharpe_from_summary(
     return replace(result, undefined={**result.undefined, **unknown})
 
 
-def trials_counted(trials: Trials, n_trials: int | None) -> int:
-    """How many configurations were tried: as given, or else by the sweep's ledger or the table."""
-    if n_trials is not None:
-        return check_count("n_trials", n_trials, most=MOST_TRIALS)
-    looks = looks_of(trials)
-    return max(trials.n_configurations, 0 if looks is None else looks.configurations)
+@dataclass(frozen=True, eq=False)
+class Leader:
+    """The column with the highest Sharpe ratio or, where spans differ, the highest t-statistic."""
+
+    scan: Scan
+
+    @cached_property
+    def column(self) -> int:
+        whole = self.scan.whole
+        if whole.flat.all():
+            raise Undefined(NO_VARIATION)
+        tstats = whole.sharpe * np.sqrt(whole.count)
+        return int(best_columns(tstats[None], self.scan.given.grid.precedence)[0])
+
+    @cached_property
+    def returns(self) -> Floats:
+        """Over its span."""
+        returns = self.scan.trials.column(self.column)
+        return returns[~np.isnan(returns)]
+
+    @cached_property
+    def effective_bars(self) -> float:
+        """Independent bars' worth of evidence in it. Never more than its bars."""
+        return max(len(self.returns) / max(variance_inflation(self.returns), 1.0), 2.0)
 
 
-def deflate(found: Survey, n_trials: int, effective_trials: float) -> DeflatedSharpe:
-    """The Deflated Sharpe Ratio of a survey's best column."""
-    trials, returns = found.trials, found.best_returns
-    if trials.n_bars < FEWEST_BARS:
-        raise Undefined(f"skew and kurtosis need at least {FEWEST_BARS} bars")
-    sharpes = found.whole.sharpe * math.sqrt(trials.periods_per_year)
+def deflated_sharpe_of(leader: Leader, n_trials: int, effective: float) -> DeflatedSharpe:
+    """The Deflated Sharpe Ratio of a table that has been scanned."""
+    trials, returns = leader.scan.given, leader.returns
+    if len(returns) < _FEWEST_BARS:
+        raise Undefined(f"skew and kurtosis need at least {_FEWEST_BARS} bars")
+    sharpes = leader.scan.whole.sharpe * math.sqrt(trials.periods_per_year)
     standard = (returns - returns.mean()) / returns.std()
     squared = standard * standard
-    record = _Record(
-        sharpe=float(sharpes[found.best]),
+    record = _TrackRecord(
+        sharpe=float(sharpes[leader.column]),
         skew=float((squared * standard).mean()),
         excess_kurtosis=float((squared * squared).mean() - 3),
-        bars=trials.n_bars,
-        effective_bars=found.effective_bars,
+        bars=len(returns),
+        effective_bars=leader.effective_bars,
         periods_per_year=trials.periods_per_year,
     )
     if record.spread <= 0:
@@ -160,8 +182,13 @@ def deflate(found: Survey, n_trials: int, effective_trials: float) -> DeflatedSh
     elif n_trials > trials.n_configurations:
         variance = None
     result = _deflated(record, n_trials, variance)
-    best = trials.grid.label(found.best)
-    return replace(result, best=best, effective_trials=effective_trials, notes=result.notes + notes)
+    best = trials.grid.label(leader.column)
+    return replace(
+        result,
+        best=best,
+        effective_trials=effective,
+        notes=(*result.notes, *notes, *leader.scan.notes),
+    )
 
 
 def expected_maximum(n_trials: int) -> float:
@@ -173,7 +200,7 @@ def expected_maximum(n_trials: int) -> float:
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Record:
+class _TrackRecord:
     """The figures of one track record. Its Sharpe ratio is annualised."""
 
     sharpe: float
@@ -194,19 +221,19 @@ class _Record:
         return _NORMAL.cdf((self.sharpe - hurdle) * math.sqrt(years / self.spread))
 
 
-def _deflated(record: _Record, n_trials: int, variance: float | None) -> DeflatedSharpe:
+def _deflated(record: _TrackRecord, n_trials: int, variance: float | None) -> DeflatedSharpe:
     """With no ``variance`` across the trials, they get that of independent tries with no edge."""
-    found, luckiest = Statistics(), expected_maximum(n_trials)
+    statistics, luckiest = Statistics(), expected_maximum(n_trials)
     for name, bars in (("textbook", record.bars), ("value", record.effective_bars)):
         across = record.periods_per_year / bars if variance is None else variance
         hurdle = math.sqrt(across) * luckiest
-        found.add(name, record.confidence(hurdle, bars))
-    found.add("psr", record.confidence(0.0, record.effective_bars))
-    found.add("psr_textbook", record.confidence(0.0, record.bars))
-    _add_lengths(found, record, luckiest)
+        statistics.add(name, record.confidence(hurdle, bars))
+    statistics.add("psr", record.confidence(0.0, record.effective_bars))
+    statistics.add("psr_textbook", record.confidence(0.0, record.bars))
+    _add_lengths(statistics, record, luckiest)
     assumed = "The spread of the tries is unknown, so they are taken to be independent."
     return DeflatedSharpe(
-        **found.fields(),
+        **statistics.fields(),
         best=None,
         sharpe=record.sharpe,
         expected_max_sharpe=hurdle,
@@ -221,7 +248,7 @@ def _deflated(record: _Record, n_trials: int, variance: float | None) -> Deflate
     )
 
 
-def _add_lengths(found: Statistics, record: _Record, luckiest: float) -> None:
+def _add_lengths(statistics: Statistics, record: _TrackRecord, luckiest: float) -> None:
     inflation = record.bars / record.effective_bars
     positive = record.sharpe > 1e-12
     sharpe = record.sharpe if positive else math.nan
@@ -232,4 +259,134 @@ def _add_lengths(found: Statistics, record: _Record, luckiest: float) -> None:
         "min_backtest_years": inflation * (luckiest / sharpe) ** 2,
     }
     for name, years in lengths.items():
-        found.add(name, years if years <= _MOST_YEARS else None, reason)
+        statistics.add(name, years if years <= _MOST_YEARS else None, reason)
+
+
+def effective_trials(scan: Scan, rng: np.random.Generator) -> Callable[[], float]:
+    """The number of independent trials whose luckiest would be as lucky as this table's.
+
+    Giving each stretch of time a normal weight turns the columns into standard normal scores with
+    the table's own correlations. The weights belong to times, so the order of the columns plays no
+    part.
+    """
+    n_bars = scan.given.n_bars
+    stretches = Windows.between(even_edges(n_bars, min(n_bars, _STRETCHES)))
+    weights = rng.standard_normal((_DRAWS, len(stretches)), dtype=np.float32)
+
+    def count(chunks: list[Floats]) -> float:
+        ranges = np.max(chunks, axis=0).sum(axis=0)
+        return independent_trials(ranges, int((~scan.whole.flat).sum()))
+
+    return scan.ask(partial(_extreme_scores, stretches, weights), count)
+
+
+def independent_trials(ranges: Floats, n_columns: int) -> float:
+    """How many independent normal scores have the mean range of these draws of ``n_columns``.
+
+    It runs from 1, for identical columns, to their number. Half the range is as good a draw as the
+    maximum, and cancels what the columns share.
+    """
+    from scipy.special import log_ndtr
+
+    if n_columns < 2:
+        return 1.0
+    log_counts = np.linspace(0, np.log(n_columns), 100)
+    counts, scores = np.exp(log_counts)[:, None], np.linspace(0, 9, 181)
+    beyond = 1 - np.exp(counts * log_ndtr(scores)) - np.exp(counts * log_ndtr(-scores))
+    expected = np.trapezoid(beyond, scores)
+    return round(float(np.exp(np.interp(ranges.mean() / 2, expected, log_counts))), 1)
+
+
+def _extreme_scores(stretches: Windows, weights: Singles, values: Floats, first: int) -> Floats:
+    """Two rows: each draw's highest score, and minus its lowest."""
+    moments = stretches.moments(values)
+    whole = moments.pooled(axis=0)
+    shocks = ((moments.mean - whole.mean) * np.sqrt(moments.count)).astype(np.float32)
+    sizes = np.sqrt(np.einsum("ij,ij->j", shocks, shocks))
+    varies = ~whole.flat & (sizes > 0)
+    scores = weights @ (np.compress(varies, shocks, axis=1) / sizes[varies])
+    return np.array([scores.max(axis=1, initial=-np.inf), -scores.min(axis=1, initial=np.inf)])
+
+
+class Haircuts(Result):
+    """The best configuration's annualised Sharpe ratio, before and after three corrections."""
+
+    best: Any
+    sharpe: float | None
+    pvalue: float | None
+    """Two-sided, as if nothing else had been tried."""
+    n_trials: int | None
+    table: pd.DataFrame | None
+    """Rows ``bonferroni``, ``holm`` and ``bhy``. The columns are the corrected ``pvalue``, the
+    ``sharpe`` that a single test would need for it, the share lost (``haircut``), and how many
+    configurations stay significant at 5% (``survivors``)."""
+    notes: tuple[str, ...]
+    undefined: Mapping[str, str]
+
+
+def haircuts(
+    trials: Any, *, n_trials: int | None = None, periods_per_year: float | None = None
+) -> Haircuts:
+    """Correct the best Sharpe ratio's p-value for the search, and turn it back into a ratio.
+
+    Each configuration has ``t = SR * sqrt(n)``, with the per-bar Sharpe ratio and the best one's
+    effective number of bars. Losers, and tries that ``n_trials`` counts beyond the table, have a
+    p-value of 1. Source: Harvey and Liu (2015), "Backtesting".
+    """
+    table = as_trials(trials, periods_per_year=periods_per_year)
+    count = count_trials(table, n_trials)
+    return answer(Haircuts, lambda: haircuts_of(Leader(Scan(table)), count))
+
+
+def haircuts_of(leader: Leader, n_trials: int) -> Haircuts:
+    """The haircuts of a table that has been scanned."""
+    from scipy.special import stdtr, stdtrit
+
+    per_bar, trials = leader.scan.whole.sharpe, leader.scan.given
+    if not per_bar[leader.column] > 0:
+        raise Undefined("no Sharpe ratio is above zero")
+    if len(leader.returns) < _FEWEST_BARS:
+        raise Undefined(f"a p-value needs at least {_FEWEST_BARS} bars")
+    freedom = leader.effective_bars - 1
+    bars = leader.scan.whole.count * (leader.effective_bars / len(leader.returns))
+    tstats = np.sort((per_bar * np.sqrt(bars))[per_bar > 0])[::-1]
+    single = 2 * stdtr(freedom, -tstats)
+    corrected = corrections(single, n_trials)
+    pvalue = np.array([row[0] for row in corrected.values()])
+    # A p-value too small to represent has lost nothing.
+    kept = np.where(pvalue > 1e-300, np.abs(stdtrit(freedom, pvalue / 2)) / tstats[0], 1.0)
+    kept = np.minimum(kept.round(12), 1.0)
+    sharpe = float(per_bar[leader.column] * np.sqrt(trials.periods_per_year))
+    columns = {
+        "pvalue": pvalue,
+        "sharpe": sharpe * kept,
+        "haircut": 1 - kept,
+        "survivors": [int((row <= LEVEL).sum()) for row in corrected.values()],
+    }
+    return Haircuts(
+        best=trials.grid.label(leader.column),
+        sharpe=sharpe,
+        pvalue=float(single[0]),
+        n_trials=n_trials,
+        table=pd.DataFrame(columns, pd.Index(list(corrected), name="method")),
+        notes=tuple(leader.scan.notes),
+        undefined={},
+    )
+
+
+def corrections(ascending: Floats, n_tests: int) -> dict[str, Floats]:
+    """The smallest p-values of ``n_tests``, corrected by each method. The rest are taken as 1.
+
+    >>> corrections(np.array([0.01, 0.02]), 3)["holm"].tolist()
+    [0.03, 0.04]
+    """
+    from scipy.special import digamma
+
+    rank = np.arange(1, len(ascending) + 1)
+    harmonic = digamma(n_tests + 1) + np.euler_gamma
+    corrected = {
+        "bonferroni": ascending * n_tests,
+        "holm": np.maximum.accumulate(ascending * (n_tests + 1 - rank)),
+        "bhy": np.minimum.accumulate((ascending * n_tests * harmonic / rank)[::-1])[::-1],
+    }
+    return {method: np.minimum(values, 1.0) for method, values in corrected.items()}

@@ -25,7 +25,7 @@ def line(subject: Subject, axis: Axis) -> Chart:
     observed = floats(table["observed"])[columns]
     kept = np.zeros(len(columns), dtype=bool)
     kept[extremes([np.nan_to_num(observed)], _MOST_POINTS)] = True
-    columns = columns[kept | (columns == subject.result.forecast.column)]
+    columns = columns[kept | (columns == subject.result.forecast.holding.lead)]
     band = layer("area", {"color": SKY, "opacity": 0.4}, y=field("low"), y2=field("high"))
     lines = [
         layer("line", {"color": ORANGE, "strokeWidth": 1}, y=field("observed")),
@@ -42,7 +42,7 @@ def line(subject: Subject, axis: Axis) -> Chart:
 def cloud(subject: Subject, axis: Axis) -> Chart:
     """Along one of several parameters, where the configurations do not fill a grid."""
     count = subject.result.trials.n_configurations
-    columns = evenly(count, _MOST_POINTS // 2, keep=subject.result.forecast.column)
+    columns = evenly(count, _MOST_POINTS // 2, keep=subject.result.forecast.holding.lead)
     return Chart(
         f"Sharpe ratio by {charts.clipped(axis.name)}",
         _dots(subject, axis, columns),
@@ -54,7 +54,7 @@ def cloud(subject: Subject, axis: Axis) -> Chart:
 
 def _dots(subject: Subject, axis: Axis, columns: Ints, *under: charts.Spec) -> charts.Spec:
     """Some configurations along one parameter, whose values are evenly spaced as in the model."""
-    pick = subject.result.forecast.column
+    pick = subject.result.forecast.holding.lead
     ranks, places = np.unique(axis.ranks[columns], return_inverse=True)
     labels = [charts.label(axis.values[rank]) for rank in ranks]
     source = charts.data(x=places, pick=columns == pick, **_sharpes(subject, columns))

@@ -11,7 +11,7 @@ from foldwise.engine.performance import rate_per_bar
 from foldwise.engine.record import CrossValidation
 from foldwise.report.charts import clipped, floats
 from foldwise.report.clock import Clock
-from foldwise.validation.provenance import GIVEN_BENCHMARK
+from foldwise.validation.assessment import GIVEN_BENCHMARK
 from foldwise.validation.result import Validation
 
 
@@ -59,8 +59,7 @@ class Subject:
     @property
     def picks(self) -> Ints:
         """The column that each fold picked."""
-        assert self.record.picks.columns is not None
-        return self.record.picks.columns[:-1]
+        return np.array([holding.lead for holding in self.record.picks.holdings[:-1]])
 
     @cached_property
     def ranked(self) -> Ints:
@@ -68,7 +67,7 @@ class Subject:
         found = self.result.forecast
         means = floats(found.table["mean"])
         order = np.argsort(-means, kind="stable")[: np.count_nonzero(~np.isnan(means))]
-        return np.append(found.column, order[order != found.column])
+        return np.append(found.holding.lead, order[order != found.holding.lead])
 
     @cached_property
     def best(self) -> int:

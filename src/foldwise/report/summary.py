@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from foldwise.data.calendar import show_date
 from foldwise.report.numbers import between, decimal, horizon, percent
 from foldwise.report.text import WIDTH, bullets, labelled
-from foldwise.validation.provenance import GIVEN_BENCHMARK
+from foldwise.validation.assessment import GIVEN_BENCHMARK
 from foldwise.validation.result import Validation
 from foldwise.wording import chance, counted
 
@@ -26,7 +26,7 @@ def summary_text(result: Validation, width: int = WIDTH) -> str:
 
 def _answer(result: Validation) -> Iterator[tuple[str, str]]:
     found = result.forecast
-    pick = result.trials.grid.describe(found.column)
+    pick = result.trials.grid.describe(found.holding.lead)
     yield ("Deploy", pick) if result.verdict == "pass" else ("Best so far", pick)
     if result.audit and result.audit.leaks:
         yield "Forecast", "not shown, since the leak would inflate it"
@@ -48,7 +48,6 @@ def _answer(result: Validation) -> Iterator[tuple[str, str]]:
 def _record(result: Validation) -> Iterator[tuple[str, str]]:
     record, grown = result.cross_validation, result.performance
     found, dates = record.diagnostics, record.oos.index
-    assert record.picks.columns is not None
     yield (
         "Out of sample",
         f"{record.scheme!r}, {counted(len(record.folds), 'fold')}, "
@@ -82,7 +81,7 @@ def _record(result: Validation) -> Iterator[tuple[str, str]]:
         )
     yield (
         "  Its pick",
-        f"{result.trials.grid.describe(record.picks.columns[-1])}, by {record.select}",
+        f"{result.trials.grid.describe(record.picks.holdings[-1].lead)}, by {record.select}",
     )
 
 

@@ -52,7 +52,7 @@ class _Slice:
 
     @classmethod
     def of(cls, subject: Subject, down: Axis, across: Axis) -> "_Slice":
-        grid, pick = subject.result.trials.grid, subject.result.forecast.column
+        grid, pick = subject.result.trials.grid, subject.result.forecast.holding.lead
         others = [axis for axis in grid.varying_axes if axis not in (down, across)]
         inside = np.ones(len(grid), dtype=bool)
         for axis in others:

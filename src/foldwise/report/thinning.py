@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from foldwise.arrays import Floats, Ints
+from foldwise.arrays import Floats, Ints, evenly_spread
 
 
 def extremes(series: Sequence[Floats], most: int) -> Ints:
@@ -33,6 +33,6 @@ def evenly(length: int, most: int, keep: int = 0) -> Ints:
     >>> evenly(101, 5, keep=30).tolist()
     [0, 30, 50, 75, 100]
     """
-    chosen = np.linspace(0, length - 1, min(length, most)).round().astype(np.int64)
+    chosen = evenly_spread(length, most)
     chosen[np.abs(chosen - keep).argmin()] = keep
     return chosen

@@ -1,10 +1,15 @@
 """How much a walk-forward result depends on its windows."""
 
-from foldwise.robustness.bundle import Robustness, robustness_checks
 from foldwise.robustness.checklist import Checklist
-from foldwise.robustness.comparisons import AnchoredVsRolling, Difference, Reoptimisation
+from foldwise.robustness.checks import Robustness, robustness_checks
+from foldwise.robustness.comparisons import (
+    AnchoredVsRolling,
+    Difference,
+    EdgeShifts,
+    Reoptimisation,
+    Staleness,
+)
 from foldwise.robustness.matrix import WindowMatrix, window_matrix
-from foldwise.robustness.sensitivity import EdgeShifts, Staleness
 
 __all__ = [
     "AnchoredVsRolling",

@@ -10,9 +10,8 @@ from foldwise.arrays import Bools, Floats
 from foldwise.engine.diagnostics import WEAK_DENOMINATOR, FoldStatistics
 from foldwise.engine.drawdown import underwater
 from foldwise.engine.record import CrossValidation
-from foldwise.overfit.parts import Undefined
-from foldwise.results import Result, Statistics, nullable
-from foldwise.robustness.chance import LuckyWalk, NoEdge, Sums
+from foldwise.results import Result, Statistics, Undefined, nullable
+from foldwise.robustness.null_histories import LuckyWalk, NoEdge, Sums
 
 REQUIREMENTS = {
     "profit": "total profit above zero",
@@ -71,14 +70,14 @@ def checklist(result: CrossValidation, no_edge: NoEdge) -> Checklist:
         efficiency=np.array(np.nan if efficiency is None else efficiency),
         drawdown=underwater(result.oos.to_numpy()).min(),
     )
-    found, by_rule = Statistics(), np.full(len(REQUIREMENTS), np.nan)
+    statistics, by_rule = Statistics(), np.full(len(REQUIREMENTS), np.nan)
     try:
         (walk,) = no_edge.walk([result.plan.folds])
         lucky = _lucky_figures(walk, result).met
         by_rule = lucky.mean(axis=1)
-        found.add("luck_rate", lucky.all(axis=0).mean())
+        statistics.add("luck_rate", lucky.all(axis=0).mean())
     except Undefined as reason:
-        found.add("luck_rate", None, str(reason))
+        statistics.add("luck_rate", None, str(reason))
     columns = {
         "requirement": list(REQUIREMENTS.values()),
         "value": nullable(own.values),
@@ -86,7 +85,7 @@ def checklist(result: CrossValidation, no_edge: NoEdge) -> Checklist:
         "luck_rate": nullable(by_rule),
     }
     return Checklist(
-        **found.fields(),
+        **statistics.fields(),
         passed=bool(own.met.all()),
         rules=pd.DataFrame(columns, pd.Index(list(REQUIREMENTS), name="rule")),
         keeps_drift=no_edge.keeps_drift,

@@ -13,16 +13,16 @@ from foldwise.arrays import DEFAULT_SEED, Floats, Seed, generator
 from foldwise.data.tables import as_trials
 from foldwise.data.trials import Trials
 from foldwise.engine.bars import Bars, Fold
-from foldwise.engine.benchmark import market_of
+from foldwise.engine.exposure import market_of
 from foldwise.engine.lengths import Window, bars_in, length_on
 from foldwise.engine.rules import Rule
+from foldwise.engine.scan import Scan
 from foldwise.engine.timeline import Timeline
 from foldwise.errors import InputError
-from foldwise.overfit.parts import Undefined, answer, pvalues
-from foldwise.results import Result, Statistics, nullable
-from foldwise.robustness.chance import NoEdge
-from foldwise.robustness.reading import Reading, read
-from foldwise.robustness.records import sharpes, stitch
+from foldwise.overfit.bootstrap import pvalues
+from foldwise.results import Result, Statistics, Undefined, answer, nullable
+from foldwise.robustness.null_histories import NoEdge
+from foldwise.robustness.repicking import Repicks, repick, sharpes, stitch
 
 # The default lengths are multiples of a sixtieth of the history, so that cells share their picks.
 _UNITS = 60
@@ -128,8 +128,9 @@ def window_matrix(
             f"The matrix has {n_folds:,} folds, and the limit is {_MOST_FOLDS:,}. Use fewer "
             "lengths, or longer test windows."
         )
-    reading = read(
-        table,
+    scan = Scan(table)
+    repicks = repick(
+        scan,
         Rule(),
         by_rule=(),
         by_sharpe=layout.cells,
@@ -137,41 +138,41 @@ def window_matrix(
         market=market_of(table, benchmark),
         rng=generator(rng),
     )
-    return answer(WindowMatrix, lambda: score_matrix(table, layout, reading))
+    return answer(WindowMatrix, lambda: score_matrix(scan.trials, layout, repicks()))
 
 
-def score_matrix(trials: Trials, layout: Layout, reading: Reading) -> WindowMatrix:
-    """The matrix, from a reading of ``layout.cells``."""
+def score_matrix(trials: Trials, layout: Layout, repicks: Repicks) -> WindowMatrix:
+    """The matrix, from the picks for ``layout.cells``."""
     cells = layout.cells
     if not cells:
         raise Undefined(f"a window matrix needs at least {_UNITS + 2 * layout.gap:,} bars")
-    walks = [reading.walk(folds, reading.by_sharpe) for folds in cells]
+    walks = [repicks.walk(folds, repicks.by_sharpe) for folds in cells]
     scores = sharpes(stitch(trials, walks), trials.periods_per_year)
     if np.isnan(scores).all():
         raise Undefined("the out-of-sample returns never vary")
     row, column = divmod(int(np.nanargmax(scores)), len(layout.tests))
-    found = Statistics()
-    found.add("best_sharpe", np.nanmax(scores))
-    found.add("median_sharpe", np.nanmedian(scores))
-    found.add("share_positive", (scores > 0).mean())
+    statistics = Statistics()
+    statistics.add("best_sharpe", np.nanmax(scores))
+    statistics.add("median_sharpe", np.nanmedian(scores))
+    statistics.add("share_positive", (scores > 0).mean())
     try:
-        lucky = _best_cells(reading.no_edge, cells) * np.sqrt(trials.periods_per_year)
-        found.add("luck_rate", pvalues(np.nanmax(scores), lucky))
-        found.add("luck_sharpe", np.median(lucky))
+        lucky = _best_cells(repicks.no_edge, cells) * np.sqrt(trials.periods_per_year)
+        statistics.add("luck_rate", pvalues(np.nanmax(scores), lucky))
+        statistics.add("luck_sharpe", np.median(lucky))
     except Undefined as reason:
-        found.add("luck_rate", None, str(reason))
-        found.add("luck_sharpe", None, str(reason))
+        statistics.add("luck_rate", None, str(reason))
+        statistics.add("luck_sharpe", None, str(reason))
     by_test = zip(layout.tests, scores.reshape(len(layout.trains), -1).T, strict=True)
     table = pd.DataFrame({test: nullable(values) for test, values in by_test}, layout.trains)
     return WindowMatrix(
-        **found.fields(),
+        **statistics.fields(),
         sharpes=table.rename_axis(index="train", columns="test"),
         best_train=layout.trains[row],
         best_test=layout.tests[column],
-        keeps_drift=reading.no_edge.keeps_drift,
-        reps=reading.no_edge.reps,
+        keeps_drift=repicks.no_edge.keeps_drift,
+        reps=repicks.no_edge.reps,
         start=trials.index[layout.start],
-        notes=reading.notes,
+        notes=repicks.notes,
     )
 
 

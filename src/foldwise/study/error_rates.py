@@ -8,8 +8,9 @@ import pandas as pd
 
 from foldwise.arrays import Seed
 from foldwise.errors import check_count
-from foldwise.overfit import deflated_sharpe, luck_tests
-from foldwise.overfit.parts import LEVEL
+from foldwise.overfit.bootstrap import LEVEL
+from foldwise.overfit.deflation import deflated_sharpe
+from foldwise.overfit.luck_tests import luck_tests
 from foldwise.progress import track
 from foldwise.results import Result
 from foldwise.robustness import window_matrix

@@ -1,40 +1,58 @@
-"""What ``validate`` gives."""
+"""What ``validate`` gives, with how it was made, so that it can be made again."""
 
 import os
-from collections.abc import Hashable, Mapping
+from collections.abc import Mapping
 from dataclasses import field, replace
+from importlib.metadata import version
 from typing import Any
 
-from foldwise.arrays import Floats
+import numpy as np
+
+from foldwise.arrays import Floats, Seed
 from foldwise.data.trials import Trials
 from foldwise.engine.performance import Performance
 from foldwise.engine.record import CrossValidation
-from foldwise.forecasting import EdgeTest, Forecast
-from foldwise.forecasting.verdict import Verdict
-from foldwise.leakage import Audit
-from foldwise.ledger import Looks
-from foldwise.overfit import LuckTests
+from foldwise.overfit.luck_tests import LuckTests
 from foldwise.results import INTERNAL, Result, versioned
 from foldwise.robustness import Robustness
-from foldwise.validation.provenance import Provenance
+from foldwise.validation.assessment import Assessment
 
 
-class Validation(Result):
+class Provenance(Result):
+    """What it takes to get the same result again."""
+
+    version: str
+    command: str
+    source: str | None = None
+    """The name of the file that was read, where a command or the browser tool read it."""
+    seed: int | None
+    """``None`` if a generator was passed."""
+    risk_free: float
+    benchmark: str | None
+    """``"buy-and-hold"``, or ``"the benchmark"`` where one was given."""
+    strategy: str | None
+    execution: Mapping[str, Any]
+    """The sweep's costs, fill, delay and sizing. Empty for a bare table."""
+
+
+def provenance_of(
+    trials: Trials, call: str, rng: Seed, risk_free: float, benchmark: str | None
+) -> Provenance:
+    """The provenance of ``call``, with the strategy and costs of a sweep."""
+    return Provenance(
+        version=version("foldwise"),
+        command=call,
+        seed=None if isinstance(rng, np.random.Generator) else int(rng),
+        risk_free=risk_free,
+        benchmark=benchmark,
+        strategy=None if trials.recipe is None else trials.recipe.name,
+        execution={} if trials.book is None else trials.book.terms,
+    )
+
+
+class Validation(Assessment):
     """A verdict, the configuration to deploy, and the evidence behind them."""
 
-    verdict: Verdict
-    reasons: tuple[str, ...]
-    """In plain words. The first is the verdict's own sentence, which says what it covers."""
-    deploy: Hashable
-    """The column label of the forecast's pick."""
-    params: Mapping[str, Any]
-    alpha: float | None
-    """The pick's mean annual return beyond its ``beta`` times the benchmark's."""
-    beta: float | None
-    more_years: float | None
-    """Roughly how much more history would settle an inconclusive verdict."""
-    forecast: Forecast
-    edge_test: EdgeTest
     cross_validation: CrossValidation
     """The classic walk-forward pick and its stitched out-of-sample record."""
     performance: Performance
@@ -43,13 +61,10 @@ class Validation(Result):
     luck: LuckTests
     """The bootstrap tests are against the benchmark where one was given, and otherwise cash."""
     robustness: Robustness
-    audit: Audit | None
-    ledger: Looks | None
     trials: Trials
     provenance: Provenance
     notes: tuple[str, ...]
     """What was read, assumed or sampled, and what deserves a second look."""
-    undefined: Mapping[str, str]
     benchmark: Floats | None = field(metadata=INTERNAL)
     """The benchmark's return on each bar of ``trials``, over the risk-free rate as they are."""
 

@@ -1,100 +1,337 @@
-"""Join the statistics and the audit into a verdict that says what it covers."""
+"""The verdict: a list of named conditions on the holding, each with its figure and its sentence."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
 
 import numpy as np
+from scipy.special import ndtri
 
-from foldwise.arrays import Floats
-from foldwise.callbacks import WalkRecipe
+from foldwise.arrays import Bools, Floats
 from foldwise.data.calendar import show_date
-from foldwise.data.trials import Trials
+from foldwise.data.holdings import Schedule
+from foldwise.data.trials import Followed, Trials
+from foldwise.engine.exposure import Exposure
+from foldwise.engine.long_run import variance_inflation
 from foldwise.engine.moments import Moments
-from foldwise.forecasting import Judgement
-from foldwise.forecasting.verdict import Verdict
-from foldwise.leakage import Audit
+from foldwise.forecasting.edge_test import EdgeTest, needed_score
+from foldwise.forecasting.evidence import Evidences
+from foldwise.forecasting.forecast import Forecast
+from foldwise.forecasting.panel import FEWEST_LOSSES, count_losses
+from foldwise.leakage import Finding
+from foldwise.overfit.bootstrap import LEVEL
+from foldwise.results import Result
+from foldwise.wording import chance, counted
 
-_FINDINGS = {
-    "pass": "Pass: the edge looks real",
-    "inconclusive": "Inconclusive: the evidence does not yet show an edge worth trading",
-    "fail": "Fail: the evidence is that even the best configuration loses",
-}
-# Findings that leave the audit unable to vouch for the strategy.
-_DOUBTS = ("random", "unchecked", "hindsight")
+Verdict = Literal["pass", "inconclusive", "fail"]
+
+MOST_LOSS_CHANCE = 0.2
+FAILING_LOSS_CHANCE = 0.8
+FEWEST_TRADES = 20
+# The years in a last stretch, and the standard errors by which it may fall short. Short stretches
+# get more room, since there are more of them and one bad week can make one.
+_STRETCHES = {0.25: 2.6, 0.5: 2.6, 1: 2.6, 2: 2.6, 3: 2.1, 5: 2.1, 100: 2.1}
+_NEEDS_LESS = f", and a pass needs {MOST_LOSS_CHANCE:.0%} or less"
+_GONE = 0.5
+"""An edge is gone a bar later if less than this share of it is left."""
+_WAITS = np.geomspace(1 / 365, 100, 4_000)
+_ALWAYS_TOLD = {"edge", "profit", "alpha", "tradable"}
+_A_MATTER_OF_TIME = {"edge", "profit", "alpha", "trades", "losses"}
 
 
-@dataclass(frozen=True)
-class Decision:
-    verdict: Verdict
-    reasons: tuple[str, ...]
-    overruled: bool = False
-    """Whether something other than the statistics decided, so that more history would not help."""
+class Condition(Result):
+    """One thing that a pass needs."""
+
+    name: str
+    met: bool
+    value: float | None
+    threshold: float | None
+    """The figure and its limit. Both are None for a condition that only holds or does not."""
+    sentence: str
 
 
-def decide(
-    judgement: Judgement, audit: Audit | None, trials: Trials, benchmark: str | None
-) -> Decision:
-    """A leak fails a strategy whatever its statistics say. A doubt, or ruin, withholds a pass."""
-    findings = audit.findings if audit else ()
-    if audit and audit.leaks:
+@dataclass(frozen=True, eq=False)
+class Pick:
+    """The holding that the forecast recommends, and what is known of its record."""
+
+    evidences: Evidences
+    forecast: Forecast
+
+    @property
+    def trials(self) -> Trials:
+        return self.evidences.screen.trials
+
+    @property
+    def name(self) -> str:
+        return self.trials.grid.describe(self.forecast.holding.lead)
+
+    @cached_property
+    def returns(self) -> Floats:
+        """On every bar of the table, over cash. NaN outside its span."""
+        return self.trials.returns_of([self.forecast.holding])[:, 0]
+
+    @cached_property
+    def own_returns(self) -> Floats:
+        """Before any risk-free rate was taken from every bar, so that idle bars are zero."""
+        return self.returns + self.evidences.screen.scan.rate
+
+    @cached_property
+    def exposure(self) -> Exposure | None:
+        """Its beta to the benchmark, and its alpha in a year."""
+        if (hedge := self.evidences.hedge) is None:
+            return None
+        alpha, beta = hedge.fit(self.returns)
+        return Exposure(alpha * self.trials.periods_per_year, beta)
+
+    @cached_property
+    def edge(self) -> Floats:
+        """The returns in which its edge must show: those of its span, net of any benchmark."""
+        return self.hedged(self.returns)
+
+    @cached_property
+    def inflation(self) -> float:
+        """The variance of its Sharpe ratio over one year."""
+        return max(variance_inflation(self.edge), 1.0)
+
+    @cached_property
+    def followed(self) -> Followed | None:
+        """Its trades, where the positions are known."""
+        book, n_bars = self.trials.book, self.trials.n_bars
+        return book.follow(Schedule.throughout(self.forecast.holding, n_bars)) if book else None
+
+    @property
+    def expected_edge(self) -> float:
+        """The forecast Sharpe ratio of ``edge``."""
+        return self.forecast.mean if self.exposure is None else self.forecast.hedged_mean or 0.0
+
+    def hedged(self, returns: Floats) -> Floats:
+        hedge = self.evidences.hedge
+        net = returns if hedge is None else hedge.net(returns[:, None])[0][:, 0]
+        return net[~np.isnan(net)]
+
+
+def conditions(pick: Pick, test: EdgeTest, findings: Sequence[Finding] | None) -> list[Condition]:
+    """Every condition that applies. ``findings`` is None where nothing was checked for leaks."""
+    every = (
+        _no_leak(findings),
+        _edge(test),
+        _profit(pick),
+        _alpha(pick),
+        _trades(pick),
+        _losses(pick),
+        _still_trading(pick),
+        _recent(pick),
+        _solvent(pick),
+        _tradable(pick),
+    )
+    return [condition for condition in every if condition is not None]
+
+
+def verdict_of(
+    conditions: Sequence[Condition], forecast: Forecast, findings: Sequence[Finding] | None
+) -> Verdict:
+    """A pass meets every condition. A leak fails, and so does a table in which everything loses."""
+    if leaks(findings) or forecast.table["p_loss"].min() >= FAILING_LOSS_CHANCE:
+        return "fail"
+    return "pass" if all(condition.met for condition in conditions) else "inconclusive"
+
+
+def leaks(findings: Sequence[Finding] | None) -> list[Finding]:
+    return [finding for finding in findings or () if finding.severity == "leak"]
+
+
+def _holds(name: str, met: bool, sentence: str) -> Condition:
+    return Condition(name=name, met=bool(met), value=None, threshold=None, sentence=sentence)
+
+
+def _measured(name: str, met: bool, value: float, threshold: float, sentence: str) -> Condition:
+    value, threshold = float(value), float(threshold)
+    return Condition(name=name, met=bool(met), value=value, threshold=threshold, sentence=sentence)
+
+
+def _no_leak(findings: Sequence[Finding] | None) -> Condition | None:
+    if findings is None:
+        return None
+    against = leaks(findings) or [finding for finding in findings if finding.is_doubt]
+    return _holds("no_leak", not against, str(against[0]) if against else "No leak was found.")
+
+
+def _edge(test: EdgeTest) -> Condition:
+    edge = "an edge beyond market exposure" if test.net_of_beta else "an edge"
+    odds = f"allowing for all {test.n_trials:,} configurations tried, " if test.n_trials > 1 else ""
+    odds += f"luck alone would look this good {chance(test.pvalue)} of the time"
+    sentence = f"There is evidence of {edge}: {odds}."
+    if test.pvalue > LEVEL:
         sentence = (
-            "Fail: the strategy uses information that it would not have had, so none of its "
-            "figures can be trusted until the leak is fixed."
+            f"There is too little evidence of {edge}: {odds}, and a pass needs {LEVEL:.0%} or less."
         )
-        leaks = (str(finding) for finding in findings if finding.severity == "leak")
-        return Decision("fail", (sentence, *leaks), overruled=True)
-    pick, scope = trials.column(judgement.forecast.column), _scope(audit, trials, benchmark)
-    warnings = (*map(str, findings), *_ruin(pick, trials), *_idleness(pick, trials))
-    doubted = _doubted(audit, trials)
-    if judgement.verdict == "pass" and (doubted or pick.min() <= -1):
-        obstacle = "the figures alone would pass" if doubted else "the pick was wiped out"
-        reasons = (f"Inconclusive: {obstacle}, {scope}", *warnings, *judgement.reasons)
-        return Decision("inconclusive", reasons, overruled=True)
-    sentence = f"{_FINDINGS[judgement.verdict]}, {scope}"
-    return Decision(judgement.verdict, (sentence, *judgement.reasons, *warnings))
+    if test.table_pvalue <= LEVEL < test.pvalue:
+        sentence += f" For one look at this table alone it would be {chance(test.table_pvalue)}."
+    return _measured("edge", test.pvalue <= LEVEL, test.pvalue, LEVEL, sentence)
 
 
-def _doubted(audit: Audit | None, trials: Trials) -> bool:
-    findings = trials.recipe.findings if isinstance(trials.recipe, WalkRecipe) else None
-    return any(finding.kind in _DOUBTS for finding in (audit.findings if audit else findings or ()))
+def _profit(pick: Pick) -> Condition:
+    forecast = pick.forecast
+    sentence = (
+        f"The pick ({pick.name}) showed a Sharpe ratio of {forecast.observed:.2f}. Expect "
+        f"{forecast.mean:.2f} from here (90% interval {forecast.low:.2f} to {forecast.high:.2f}). "
+        f"The chance that it truly loses money is {chance(forecast.p_loss)}"
+    )
+    if forecast.table["p_loss"].min() >= FAILING_LOSS_CHANCE:
+        sentence += ", and no other configuration is likely to gain" * (len(forecast.table) > 1)
+    elif forecast.p_loss > MOST_LOSS_CHANCE:
+        sentence += _NEEDS_LESS
+    met = forecast.p_loss <= MOST_LOSS_CHANCE
+    return _measured("profit", met, forecast.p_loss, MOST_LOSS_CHANCE, f"{sentence}.")
 
 
-def _ruin(pick: Floats, trials: Trials) -> Iterator[str]:
+def _alpha(pick: Pick) -> Condition | None:
+    if pick.exposure is None:
+        return None
+    alpha, beta = pick.exposure
+    doubt = 1.0 if pick.forecast.hedged_p_loss is None else pick.forecast.hedged_p_loss
+    sentence = f"Against the benchmark the pick has a beta of {beta:.2f} and an alpha of "
+    sentence += f"{alpha:.1%} a year"
+    if alpha <= 0 or pick.forecast.hedged_p_loss is None:
+        sentence += ": holding that much of the benchmark did as well, so it cannot pass"
+    else:
+        sentence += f". The chance that its true alpha is negative is {chance(doubt)}"
+        sentence += _NEEDS_LESS if doubt > MOST_LOSS_CHANCE else ""
+    met = alpha > 0 and doubt <= MOST_LOSS_CHANCE
+    return _measured("alpha", met, doubt, MOST_LOSS_CHANCE, f"{sentence}.")
+
+
+def _trades(pick: Pick) -> Condition:
+    moves = int((np.abs(pick.own_returns) > 0).sum())
+    sentence = f"The pick gained or lost on {counted(moves, 'bar')}"
+    sentence += f", and a pass needs {FEWEST_TRADES}." if moves < FEWEST_TRADES else "."
+    return _measured("trades", moves >= FEWEST_TRADES, moves, FEWEST_TRADES, sentence)
+
+
+def _losses(pick: Pick) -> Condition:
+    losses = int(count_losses(pick.own_returns[:, None])[0])
+    sentence = "The pick has lost enough to show what its losses are like."
+    if losses < FEWEST_LOSSES:
+        sentence = (
+            "The pick has hardly lost, so its record cannot show what its losses are like. A pass "
+            f"needs {FEWEST_LOSSES} losing bars, which add up to {FEWEST_LOSSES} average gains."
+        )
+    return _measured("losses", losses >= FEWEST_LOSSES, losses, FEWEST_LOSSES, sentence)
+
+
+def _still_trading(pick: Pick) -> Condition:
+    if not pick.evidences.screen.stopped[list(pick.forecast.holding.columns)].any():
+        return _holds("still_trading", True, "The pick is still trading.")
+    last = show_date(pick.trials.index[np.flatnonzero(np.abs(pick.own_returns) > 0)[-1]])
+    sentence = f"The pick's returns have not moved since {last}. Check that its data did not stop."
+    return _holds("still_trading", False, sentence)
+
+
+def _recent(pick: Pick) -> Condition | None:
+    """Whether some last stretch is far below the forecast, or the record that led up to it.
+
+    The forecast has seen the stretch, so alone it would excuse half of any collapse.
+    """
+    returns, year = pick.edge, pick.trials.periods_per_year
+    lengths = {min(round(n * year), len(returns) // 2): room for n, room in _STRETCHES.items()}
+    whole, stretches, noise = Moments.of(returns), [], pick.inflation * year
+    for bars, room in lengths.items():
+        if bars < 3 or whole.flat:
+            continue
+        earlier, showed = (
+            float(part.mean / max(part.deviation, whole.deviation) * np.sqrt(year))
+            for part in map(Moments.of, np.split(returns, [-bars]))
+        )
+        expected = max(earlier, pick.expected_edge)
+        score = (showed - expected) / np.sqrt(noise * (1 / bars + 1 / (len(returns) - bars)))
+        # A stretch that shows an edge by itself is a decline, which the forecast allows for.
+        if showed < 2 * np.sqrt(noise / bars):
+            stretches.append((score + room, score, -room, bars, showed, expected))
+    if not stretches:
+        return None
+    _, score, limit, bars, showed, expected = min(stretches)
+    sentence = "The pick's recent returns are within the range that was to be expected."
+    if score < limit:
+        hedged = " net of the benchmark" if pick.exposure else ""
+        sentence = (
+            f"Over its last {counted(bars, 'bar')} the pick's Sharpe ratio{hedged} was "
+            f"{showed:.2f}, far outside the range around the {expected:.2f} that was to be "
+            "expected. The edge may have ended."
+        )
+    return _measured("recent", score >= limit, score, limit, sentence)
+
+
+def _solvent(pick: Pick) -> Condition:
     """A Sharpe ratio averages over a total loss, which no account outlives."""
-    if pick.min() <= -1:
-        date = show_date(trials.index[np.argmax(pick <= -1)])
-        yield f"The pick lost all its capital on {date}. Trade it smaller, and validate that."
+    worst = float(np.nanmin(pick.own_returns))
+    sentence = "The pick never lost all its capital."
+    if worst <= -1:
+        date = show_date(pick.trials.index[np.argmax(pick.own_returns <= -1)])
+        sentence = f"The pick lost all its capital on {date}. Trade it smaller, and validate that."
+    return _measured("solvent", worst > -1, worst, -1, sentence)
 
 
-def _idleness(pick: Floats, trials: Trials) -> Iterator[str]:
-    """In a table, a column whose data stopped looks like one that is out of the market."""
-    quarter = max(int(trials.periods_per_year / 4), 3)
-    if trials.book is None and Moments.of(pick[-quarter:]).flat:
-        last = show_date(trials.index[np.flatnonzero(pick != pick[-1])[-1]])
-        yield f"The pick's returns have not moved since {last}. Check that its data did not stop."
+def _tradable(pick: Pick) -> Condition | None:
+    """Closes bounce between bid and ask, and a rule that is filled at them earns that bounce."""
+    book, followed = pick.trials.book, pick.followed
+    if book is None or followed is None or pick.edge.mean() <= 0:
+        return None
+    if pick.hedged(followed.delayed).mean() >= _GONE * pick.edge.mean():
+        return None
+    if (unpaid := book.unpaid_spreads()) is None or not unpaid.any():
+        return None
+    charges = unpaid @ followed.trades
+    net = pick.hedged(followed.returns - charges)
+    score = float(Moments.of(net).sharpe * np.sqrt(len(net) / max(variance_inflation(net), 1)))
+    needed, more = -ndtri(LEVEL), 1e4 * charges.sum() / max(followed.traded.sum(), 1e-300)
+    sentence = (
+        "The edge needs fills at the close that gave the signal, and is gone a bar later. The "
+        f"prices imply a spread that would cost {more:,.0f} bps more on each unit traded, "
+    )
+    if score >= needed:
+        sentence += "and it survives that."
+    else:
+        sentence += "and it does not survive that. If you know your real costs, set cost_bps=."
+    return _measured("tradable", score >= needed, score, needed, sentence)
 
 
-def _scope(audit: Audit | None, trials: Trials, benchmark: str | None) -> str:
-    against = "cash" if benchmark is None else benchmark
-    if _doubted(audit, trials):
-        return f"judged against {against}, but the audit could not rule out a leak."
-    if isinstance(trials.recipe, WalkRecipe):
-        checked = trials.recipe.findings is not None
-        seen = "only signal checked for leaks" if checked else "leaks unchecked"
-        return f"judged against {against} after costs, with {seen}."
-    if audit is None:
-        source = "the strategy itself (--strategy, or fw.sweep in Python)"
-        if benchmark is None:
-            return (
-                "judged against cash, with leaks and market exposure unchecked. To check them, "
-                f"give a benchmark (--benchmark) and {source}."
-            )
-        return f"judged against {against}, with leaks unchecked. To check them, give {source}."
-    if any(finding.kind == "unresponsive" for finding in audit.findings):
-        return f"judged against {against}. It ignores the prices, so leaks are unchecked."
-    if trials.book is None:
-        return (
-            f"judged against {against}, with no leak found. The strategy's own fills and costs "
-            "are unchecked."
-        )
-    return f"judged against {against} after costs, with no leak found."
+def more_years(pick: Pick, test: EdgeTest, first_look: float | None) -> float | None:
+    """The years until the evidence crosses its thresholds, if the forecast comes true.
+
+    ``first_look`` is the share of the history that a ledger's first look saw, if there is a ledger.
+    """
+    forecast, years = pick.forecast, len(pick.edge) / pick.trials.periods_per_year
+
+    def reached(odds: float, sharpe: float, needed: Floats | float, spent: float = 0.0) -> Bools:
+        total = (spent - ndtri(min(odds, 0.9))) * np.sqrt(years)
+        total += sharpe / np.sqrt(pick.inflation) * _WAITS
+        return total / np.sqrt(years + _WAITS) >= needed
+
+    if forecast.mean <= 0:
+        settled = reached(1 - forecast.p_loss, -forecast.mean, ndtri(FAILING_LOSS_CHANCE))
+    else:
+        safe = -ndtri(MOST_LOSS_CHANCE)
+        needed, spent = needed_score(1.0), 0.0
+        if first_look is not None:
+            needed = needed_score(first_look * years / (years + _WAITS))
+            spent = needed_score(first_look) - needed_score(1.0)
+        settled = reached(forecast.p_loss, forecast.mean, safe)
+        settled &= reached(test.pvalue, pick.expected_edge, needed, spent)
+        if pick.exposure is not None:
+            settled &= reached(forecast.hedged_p_loss or 0.0, pick.expected_edge, safe)
+            settled &= pick.exposure.alpha > 0
+    waits = _WAITS[settled]
+    return float(waits[0]) if len(waits) and not settled[0] else None
+
+
+def waits_on_time(conditions: Sequence[Condition]) -> bool:
+    """Whether more history could meet every condition that is not met."""
+    return all(condition.met or condition.name in _A_MATTER_OF_TIME for condition in conditions)
+
+
+def reasons(conditions: Sequence[Condition], verdict: Verdict) -> Iterator[str]:
+    """The sentences of the conditions that are not met, and then of those that tell the most."""
+    told = (one for one in conditions if not one.met or one.name in _ALWAYS_TOLD)
+    first = "profit" if verdict == "fail" else None
+    return (one.sentence for one in sorted(told, key=lambda one: (one.name != first, one.met)))

@@ -11,7 +11,7 @@ import numpy as np
 from foldwise import report
 from foldwise.data.trials import InMemory
 from foldwise.files import csv_bytes
-from foldwise.validation import Validation
+from foldwise.validation.result import Validation
 
 _PIECES_A_CHUNK = 50_000
 

@@ -7,7 +7,7 @@ from dataclasses import KW_ONLY, dataclass
 from decimal import Decimal
 from typing import Any
 
-from foldwise.backtest.execution import Execution
+from foldwise.backtest.execution import DEFAULT_COST_BPS, Execution
 from foldwise.errors import InputError
 from foldwise.files import CHOICES
 from foldwise.selection import RULES
@@ -120,7 +120,7 @@ STRATEGY = _menu("strategy", "Built-in strategy", BY_NAME, value="ma_cross", wid
 
 
 def _trading(name: str, label: str, hint: str, parse: Callable[[str], Any]) -> Field:
-    default = getattr(Execution, name)
+    default = DEFAULT_COST_BPS if name == "cost_bps" else getattr(Execution, name)
     return Field(
         name, label, hint, parse=parse, default="None" if default is None else f"{default:g}"
     )

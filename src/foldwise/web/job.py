@@ -15,8 +15,9 @@ from foldwise.engine.timeline import Timeline
 from foldwise.errors import check_count
 from foldwise.files import Inspection
 from foldwise.typed import scheme_from
-from foldwise.validation import Validation, validate
-from foldwise.validation.job import FEWEST_BARS
+from foldwise.validation.assessment import FEWEST_BARS
+from foldwise.validation.result import Validation
+from foldwise.validation.validate import validate
 from foldwise.web import fields
 from foldwise.web.form import FILE, RUN, Form, Refusal, blaming
 from foldwise.web.limits import Limits, check_limit
@@ -53,8 +54,7 @@ class Job:
         with form.checking(*suspects):
             plan = _plan(scheme, table.timeline, limits)
         with form.checking("n_trials"):
-            least = table.n_configurations
-            check_count("n_trials", options.get("n_trials", least), least=least)
+            check_count("n_trials", options.get("n_trials", 1))
         form.settle()
         flags = {**form.values(fields.READING), **table.flags, "scheme": kind, **windows, **options}
         options["rng"] = options.pop("seed", DEFAULT_SEED)

@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from foldwise.arrays import DEFAULT_SEED, Ints, Seed, generator
+from foldwise.arrays import DEFAULT_SEED, Seed, even_edges, generator
 from foldwise.engine.bars import Bars, Fold
 from foldwise.engine.lengths import Window, length_on, parse_window
 from foldwise.engine.schemes.base import Scheme, essential
@@ -148,14 +148,3 @@ class CPCV(_Grouped):
 
     def _layout(self) -> tuple[int, int]:
         return self.groups, self.test_groups
-
-
-def even_edges(n_bars: int, parts: int) -> Ints:
-    """Edges that cut bars into nearly equal parts, the longer ones first, as ``array_split`` does.
-
-    >>> even_edges(10, 3).tolist()
-    [0, 4, 7, 10]
-    """
-    size, longer = divmod(n_bars, parts)
-    places = np.arange(parts + 1)
-    return places * size + np.minimum(places, longer)

@@ -1,6 +1,6 @@
 """The first screen: the verdict, and the three questions in plain words."""
 
-from foldwise.forecasting.verdict import SIGNIFICANCE
+from foldwise.overfit.bootstrap import LEVEL
 from foldwise.report.blocks import Answer, Block, Cover, Points
 from foldwise.report.figures import sentence
 from foldwise.report.numbers import between, decimal, horizon
@@ -62,7 +62,7 @@ def _real(subject: Subject) -> Answer:
     answer = {"pass": "It looks real", "inconclusive": "Not shown yet", "fail": "No"}
     tried = f", allowing for all {test.n_trials:,} tried" if test.n_trials > 1 else ""
     detail = f"Luck alone would look this good {chance(test.pvalue)} of the time{tried}."
-    if result.verdict != "pass" and test.pvalue <= SIGNIFICANCE:
+    if result.verdict != "pass" and test.pvalue <= LEVEL:
         detail = "The history beats luck, but a pass takes more than that. The reasons are below."
     if result.trials.recipe is None:
         detail += " Leaks were not checked."
@@ -71,7 +71,7 @@ def _real(subject: Subject) -> Answer:
 
 def _which(subject: Subject) -> Answer:
     result = subject.result
-    pick = result.trials.grid.describe(result.forecast.column)
+    pick = result.trials.grid.describe(result.forecast.holding.lead)
     if result.verdict == "pass" and subject.single:
         return Answer(_WHICH, "This one", "Any others that were tried should be counted too.")
     if result.verdict == "pass":

@@ -75,7 +75,7 @@ def _curves(subject: Subject) -> Iterator[Curve]:
     yield Curve(Key(_RECORD, BLUE), subject.account)
     if not subject.single:
         key = Key(f"Best in hindsight ({subject.describe(subject.best)})", ORANGE)
-        yield Curve(key, result.trials.column(subject.best)[bars] + subject.cash)
+        yield Curve(key, np.nan_to_num(result.trials.column(subject.best)[bars]) + subject.cash)
     if result.benchmark is not None:
         yield Curve(Key(subject.benchmark_name, GREY), result.benchmark[bars] + subject.cash)
 

@@ -33,7 +33,7 @@ def forecast(subject: Subject) -> Section | None:
 def _blocks(subject: Subject) -> Iterator[Block]:
     found = subject.result.forecast
     span = horizon(found.horizon_years)
-    whose = "over the whole history" if subject.single else subject.describe(found.column)
+    whose = "over the whole history" if subject.single else subject.describe(found.holding.lead)
     odds = {name: chance(value) for name, value in found.evidence.items()}
     yield Figures(
         [
@@ -76,8 +76,7 @@ def _leaders(subject: Subject) -> Table:
             columns, result.forecast.table.iloc[columns].itertuples(), strict=True
         )
     ]
-    assert record.picks.columns is not None
-    classic = int(record.picks.columns[-1])
+    classic = record.picks.holdings[-1].lead
     choice = "the same one" if classic == columns[0] else subject.describe(classic)
     return Table(
         "The best forecasts",

@@ -4,7 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from foldwise.overfit import PBO, DeflatedSharpe, Haircuts, LuckTests
+from foldwise.overfit.deflation import DeflatedSharpe, Haircuts
+from foldwise.overfit.luck_tests import LuckTests
+from foldwise.overfit.pbo import PBO
 from foldwise.report import charts, plots
 from foldwise.report.blocks import Block, Chart, Key, Points, Section, Table
 from foldwise.report.charts import field, layer, number
@@ -13,7 +15,7 @@ from foldwise.report.figures import cell, left_out, pvalue, share
 from foldwise.report.numbers import decimal, percent
 from foldwise.report.subject import Subject
 from foldwise.report.thinning import evenly
-from foldwise.validation.provenance import GIVEN_BENCHMARK
+from foldwise.validation.assessment import GIVEN_BENCHMARK
 from foldwise.wording import chance
 
 _MOST_SPLITS, _BINS = 500, 10

@@ -8,7 +8,7 @@ from foldwise.report.charts import clipped, label
 from foldwise.report.figures import setting
 from foldwise.report.numbers import percent
 from foldwise.report.subject import Subject
-from foldwise.validation.provenance import GIVEN_BENCHMARK
+from foldwise.validation.assessment import GIVEN_BENCHMARK
 from foldwise.wording import counted
 
 _MOST_VALUES, _MOST_PARAMETERS = 8, 12

@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 from foldwise.backtest import sweep
 from foldwise.data.trials import InMemory, Trials
 from foldwise.engine.moments import Moments
-from foldwise.forecasting import forecast, judge
+from foldwise.forecasting.forecast import forecast
 from foldwise.parallel import Workers
 from foldwise.selection import cross_validate
 from foldwise.strategies import ma_cross
@@ -21,6 +21,7 @@ from foldwise.study.scoreboard.simulated import root_mean_square
 from foldwise.study.statistics import spearman
 from foldwise.study.worlds.base import BARS_A_YEAR, generator
 from foldwise.study.worlds.trend import PAIRS
+from foldwise.validation.assessment import Assessor
 
 MISSING = "The rows on real prices need their data: pip install skfolio arch"
 _WINDOW = 5 * BARS_A_YEAR
@@ -70,7 +71,7 @@ def _passes_shuffled(shared: tuple[Any, int], run: int) -> bool:
         pd.Series(np.cumprod(1 + shuffled)), ma_cross, grid, periods_per_year=BARS_A_YEAR
     )
     with threadpool_limits(1):
-        return judge(trials, rng=run).verdict == "pass"
+        return Assessor(trials, rng=run).assess().verdict == "pass"
 
 
 def _windows(most: int, closes: pd.Series) -> pd.DataFrame:
@@ -88,8 +89,8 @@ def _window(trials: Trials, end: int) -> dict[str, float]:
     found, classic = forecast(seen), cross_validate(seen)
     return {
         "forecast": found.mean,
-        "realised": realised[found.column],
-        "covered": found.realised_low <= realised[found.column] <= found.realised_high,
+        "realised": realised[found.holding.lead],
+        "covered": found.realised_low <= realised[found.holding.lead] <= found.realised_high,
         "stitched": classic.diagnostics.oos_sharpe,
         "classic_realised": realised[trials.grid.labels.get_loc(classic.deploy)],
     }

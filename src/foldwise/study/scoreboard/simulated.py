@@ -7,18 +7,18 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from foldwise.arrays import Bools, Floats
-from foldwise.forecasting import judge
-from foldwise.forecasting.verdict import SIGNIFICANCE
+from foldwise.overfit.bootstrap import LEVEL
 from foldwise.parallel import Workers
 from foldwise.study.experiments import main_runs
 from foldwise.study.statistics import auc, mean, spearman
 from foldwise.study.worlds import NULL, History, World
+from foldwise.validation.assessment import Assessor
 
 _BATCH = 25
 
 
 def judged_runs(world: World, runs: int, seed: int, workers: Workers, label: str) -> pd.DataFrame:
-    """A row for each run: what :func:`judge` said, and the truth about its pick."""
+    """A row for each run: what the verdict said, and the truth about its pick."""
     batches = [range(start, min(start + _BATCH, runs)) for start in range(0, runs, _BATCH)]
     rows = workers.map(_judged_batch, (world, seed), batches, label=label)
     return pd.DataFrame([row for batch in rows for row in batch])
@@ -30,7 +30,7 @@ def scores(world: World, seed: int, judged: pd.DataFrame) -> dict[str, float]:
     regrets = classic.groupby("procedure")["regret"].mean()
     cpcv = classic[classic["procedure"] == "cpcv"]
     truth, forecast = judged["truth"].to_numpy(), judged["mean"].to_numpy()
-    null, found = judged["null"].to_numpy(), judged["pvalue"].to_numpy() <= SIGNIFICANCE
+    null, found = judged["null"].to_numpy(), judged["pvalue"].to_numpy() <= LEVEL
     passed = judged["passed"].to_numpy()
     return {
         "runs": len(judged),
@@ -59,7 +59,7 @@ def _power(pvalues: Floats, null: Bools) -> float:
     """The real edges found at the threshold that lets through 5% of the runs with none."""
     if not null.any():
         return np.nan
-    return mean(pvalues[~null] < np.quantile(pvalues[null], SIGNIFICANCE))
+    return mean(pvalues[~null] < np.quantile(pvalues[null], LEVEL))
 
 
 def _judged_batch(shared: tuple[World, int], runs: range) -> list[dict[str, Any]]:
@@ -71,8 +71,8 @@ def _judged_batch(shared: tuple[World, int], runs: range) -> list[dict[str, Any]
 
 
 def _judged(regime: str, history: History, run: int) -> dict[str, Any]:
-    verdict = judge(history.trials, rng=run)
-    found, truth = verdict.forecast, history.forward[verdict.forecast.column]
+    verdict = Assessor(history.trials, rng=run).assess()
+    found, truth = verdict.forecast, history.forward[verdict.forecast.holding.lead]
     return {
         # Costs can leave a run of any regime with nothing to find.
         "null": regime == NULL or history.forward.max() <= 0,

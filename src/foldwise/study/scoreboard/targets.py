@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from foldwise.forecasting.verdict import SIGNIFICANCE
+from foldwise.overfit.bootstrap import LEVEL
 
 _TWO_ERRORS = 2
 
@@ -63,8 +63,8 @@ def of_world(name: str, row: pd.Series) -> Iterator[Target]:
 
 def of_false_passes(where: str, share: float, runs: int) -> Target:
     """At most 5%, give or take two standard errors."""
-    slack = _TWO_ERRORS * math.sqrt(SIGNIFICANCE * (1 - SIGNIFICANCE) / runs)
-    return Target(where, "false_passes", share, Range(most=round(SIGNIFICANCE + slack, 3)))
+    slack = _TWO_ERRORS * math.sqrt(LEVEL * (1 - LEVEL) / runs)
+    return Target(where, "false_passes", share, Range(most=round(LEVEL + slack, 3)))
 
 
 def of_markets(row: pd.Series) -> Iterator[Target]:

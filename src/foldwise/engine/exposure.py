@@ -1,0 +1,199 @@
+"""The benchmark that returns are judged against: on the same bars, and their exposure to it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from foldwise.arrays import Bools, Floats, Ints, evenly_spread
+from foldwise.data import calendar
+from foldwise.data.calendar import show_date
+from foldwise.data.frames import as_frame
+from foldwise.data.tables import as_series
+from foldwise.data.trials import Trials, partial_columns, zero_filled
+from foldwise.engine.moments import Moments
+from foldwise.errors import InputError
+
+# A term is the benchmark's mean return over some lags. Far lags share one, which costs less noise.
+_TERMS = ((0,), (1,), (-1,), (2,), (3, 4, 5), tuple(range(6, 22)))
+_LONGEST_LAG, _FEWEST_LAGS, _BARS_PER_LAG = 21, 2, 30
+_ROUNDING = 1e-6
+_PROBED = 8
+
+
+def market_of(trials: Trials, benchmark: Any) -> Floats | None:
+    """The market's return on each bar: ``benchmark``'s, or else a sweep's buy-and-hold."""
+    if benchmark is None:
+        held = trials.buy_and_hold
+        return None if held is None or Moments.of(held).flat else held
+    market = aligned_benchmark(benchmark, trials)
+    if Moments.of(market).flat:
+        raise InputError(
+            "The benchmark's returns never vary, so nothing has a beta to it. Give a market's "
+            "returns, or subtract a fixed rate from the returns instead."
+        )
+    return market
+
+
+@dataclass(frozen=True, eq=False)
+class Hedge:
+    """The least-squares regression of returns on a benchmark, which must vary.
+
+    >>> market = np.random.default_rng(0).normal(0, 0.01, 500)
+    >>> stale = 0.7 * market + 0.3 * np.roll(market, 1)
+    >>> [round(Hedge.of(market, reach).fit(stale).beta, 1) for reach in (0, 2)]
+    [0.7, 1.0]
+    """
+
+    factors: Floats
+    """A column for each term. The first is the benchmark's return on the same bar."""
+    lags: Ints
+    """The farthest lag in each term."""
+
+    @classmethod
+    def of(cls, market: Floats, reach: float = 0) -> "Hedge":
+        """With terms for lags of up to ``reach`` bars, and for the next bar (Dimson, 1979)."""
+        terms = [lags for lags in _TERMS if np.abs(lags).max() <= reach]
+        # The bars beyond either end are unknown, so the mean stands in for them.
+        padded = np.pad(market, _LONGEST_LAG, mode="mean")
+        factors = [
+            np.mean([padded[_LONGEST_LAG - lag :][: len(market)] for lag in lags], axis=0)
+            for lags in terms
+        ]
+        return cls(np.column_stack(factors), np.array([np.abs(lags).max() for lags in terms]))
+
+    @classmethod
+    def with_lags(cls, market: Floats, periods_per_year: float) -> "Hedge":
+        """Stale or smoothed marks follow the market late, and that would otherwise be alpha."""
+        return cls.of(market, max(_FEWEST_LAGS, periods_per_year / 10))
+
+    def net(self, values: Floats) -> tuple[Floats, Floats]:
+        """Each column less its exposure, so that its mean is its alpha, and its beta in all."""
+        net, beta = _residuals(values, self._on(slice(None)))
+        for column in np.flatnonzero(partial_columns(values)):
+            present, own = ~np.isnan(values[:, column]), slice(column, column + 1)
+            if present.any():
+                net[present, own], beta[own] = _residuals(values[present, own], self._on(present))
+        return net, beta
+
+    def fit(self, returns: Floats) -> "Exposure":
+        """The regression of one series."""
+        net, beta = self.net(returns[:, None])
+        return Exposure(float(Moments.of(net[:, 0]).mean), float(beta[0]))
+
+    @cached_property
+    def error_factor(self) -> float:
+        """Alpha's standard error, over that of a mean of the hedged returns.
+
+        An error in beta is an error in alpha, in step with the market's own Sharpe ratio.
+        """
+        factors = self._on(slice(None))
+        (n_bars, n_terms), mean = factors.shape, factors.mean(axis=0)
+        leverage = mean @ np.linalg.pinv(np.atleast_2d(np.cov(factors.T, ddof=0))) @ mean
+        return float(np.sqrt((1 + leverage) * (n_bars - 1) / (n_bars - 1 - n_terms)))
+
+    def _on(self, bars: Bools | slice) -> Floats:
+        """The terms that so many bars can measure."""
+        factors = self.factors[bars]
+        return factors[:, self.lags * _BARS_PER_LAG <= len(factors)]
+
+
+class Exposure(NamedTuple):
+    """How much of a series is the benchmark, and what it earns on a bar beyond that."""
+
+    alpha: float
+    beta: float
+
+
+def _residuals(values: Floats, factors: Floats) -> tuple[Floats, Floats]:
+    centred = factors - factors.mean(axis=0)
+    slopes = np.linalg.pinv(centred.T @ centred, hermitian=True) @ (centred.T @ values)
+    net = np.matmul(factors, -slopes, out=np.empty_like(values))
+    net += values
+    # A column that only holds the market leaves rounding errors, which are not returns.
+    size = np.abs(slopes).sum(axis=0) * factors[:, 0].std()
+    net[:, Moments.of(net).deviation <= _ROUNDING * size] = 0.0
+    return net, slopes.sum(axis=0)
+
+
+def aligned_benchmark(benchmark: Any, trials: Trials) -> Floats:
+    """A benchmark's return on each bar of ``trials``.
+
+    Dated returns are compounded onto the trials' dates, so a benchmark on another calendar loses
+    nothing. Undated returns must have one value a bar.
+    """
+    market = _on_the_same_bars(benchmark, trials)
+    _refuse_a_shift(market, trials)
+    return market
+
+
+def _refuse_a_shift(market: Floats, trials: Trials) -> None:
+    """A benchmark that is one bar out has no beta, so exposure to it would pass as an edge."""
+    if trials.n_bars < 30:
+        return
+    probed = zero_filled(trials.source.columns(evenly_spread(trials.n_configurations, _PROBED)))
+    shifted = np.array([market[:-2], market[1:-1], market[2:]])
+    with np.errstate(invalid="ignore", divide="ignore"):
+        sizes = np.abs(np.corrcoef(shifted, probed[1:-1].T)[:3, 3:])
+    before, same, after = np.nan_to_num(sizes).max(axis=1)
+    if max(before, after) > max(2 * same, 0.3, 5 / np.sqrt(trials.n_bars)):
+        side, step = ("previous", 1) if before > after else ("next", -1)
+        raise InputError(
+            f"The returns move with the benchmark's {side} bar (correlation "
+            f"{max(before, after):.2f}) and hardly with the same bar ({same:.2f}). Date both in "
+            f"one time zone and by the same end of the bar, or give benchmark.shift({step})."
+        )
+
+
+def _on_the_same_bars(benchmark: Any, trials: Trials) -> Floats:
+    frame = as_frame(benchmark, "benchmark returns")
+    dated = isinstance(frame.index, pd.DatetimeIndex) and isinstance(trials.index, pd.DatetimeIndex)
+    market = as_series(frame, "benchmark", periods_per_year=trials.periods_per_year)
+    if market.index.equals(trials.index) or (
+        not dated and len(frame) == market.n_bars == trials.n_bars
+    ):
+        return market.column(0)
+    if dated:
+        return _compound_onto(market.column(0), market.index, trials.index)
+    if market.index.is_unique and trials.index.isin(market.index).all():
+        return market.column(0)[market.index.get_indexer(trials.index)]
+    raise InputError(
+        f"The benchmark has {market.n_bars:,} bars and the returns have {trials.n_bars:,}. "
+        "Give both dates, or the same length."
+    )
+
+
+def _compound_onto(returns: Floats, dates: pd.DatetimeIndex, bars: pd.DatetimeIndex) -> Floats:
+    times, bar_ends = calendar.on_one_scale(dates, bars)
+    # The first bar is taken to be as long as the usual one.
+    opening = bar_ends[0] - np.median(np.diff(bar_ends))
+    bar_of = bar_ends.searchsorted(times)
+    inside = (times > opening) & (bar_of < len(bars))
+    covered = np.bincount(bar_of[inside], minlength=len(bars)) > 0
+    slack = 5 if len(bars) > 250 else 2  # Holidays may differ at either end.
+    if covered.mean() < 0.8 or not (covered[:slack].any() and covered[-slack:].any()):
+        raise InputError(
+            f"The benchmark ({show_date(dates[0])} to {show_date(dates[-1])}) has returns for only "
+            f"{covered.sum():,} of the {len(bars):,} bars from {show_date(bars[0])} to "
+            f"{show_date(bars[-1])}. Give one that covers them, with bars at least as frequent."
+        )
+    growth = np.ones(len(bars))
+    np.multiply.at(growth, bar_of[inside], 1 + returns[inside])
+    return growth - 1
+
+
+def exposure_weights(market: Floats | None) -> Floats | None:
+    """Weights whose product with a column is its average position in the market.
+
+    A regression would count volatile bars most, which are those that trend rules sit out. These
+    are close to a plain mean of the column's return over the market's, softened near zero.
+    """
+    if market is None or Moments.of(market).flat:
+        return None
+    moves = market - market.mean()
+    small = np.quantile(np.abs(moves[moves != 0]), 0.25)
+    weights = moves / (moves**2 + small**2)
+    weights -= weights.mean()
+    return weights / (weights * market).sum()

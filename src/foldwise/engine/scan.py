@@ -1,0 +1,165 @@
+"""The scan: one pass over a table, from which every part takes the block moments that it needs.
+
+A part asks the scan for a summary of each chunk of columns, and gets a function that gives its
+answer. The first such function to be called runs the pass for all who have asked. So a public call
+asks for one thing, ``validate`` asks for them all, and the code is the same.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, cached_property, partial
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from foldwise.arrays import Bools, Floats, Ints
+from foldwise.data.trials import Derived, Summariser, Summary, Trials, zero_filled
+from foldwise.engine.moments import Moments, Windows
+
+Answer = TypeVar("Answer")
+
+_FEWEST_GAINS = 20
+"""A column that has gained less often than this may have been lucky not to lose."""
+_NO_LOSSES = 0.01
+"""Losses that total this share of the gains, or less, are rounding or a rebate."""
+# A bill rate earns on many bars, no more than money can, and barely varies.
+_BILL_PAYDAYS, _BILL_YIELD, _BILL_VOLATILITY = 0.2, 0.25, 0.02
+# It may dip below zero, but it then stays near its last value, as no strategy's return does.
+_BILL_LOSSES, _BILL_PERSISTENCE = 0.1, 0.5
+# A bill fund's price loses a penny on many days, but a strategy is seldom both so calm and so sure.
+_FUND_VOLATILITY, _FUND_SHARPE = 0.005, 4.0
+
+
+class Scan:
+    """One pass over ``trials``.
+
+    With ``set_aside``, columns that cannot lose are read as flat. A bill rate, or a cost that was
+    exported beside the returns, has a huge Sharpe ratio and would win every fold and every test.
+    ``rate`` is then taken from every bar.
+
+    >>> from foldwise.data.tables import as_trials
+    >>> scan = Scan(as_trials([[0.01, 0.02], [-0.03, 0.0]], periods_per_year=12))
+    >>> lowest = scan.ask(lambda values, first: values.min(axis=0), np.concatenate)
+    >>> lowest().tolist()
+    [-0.03, 0.0]
+    """
+
+    def __init__(self, trials: Trials, *, set_aside: bool = True, rate: float = 0.0) -> None:
+        self.given, self.rate, self._sets_aside = trials, rate, set_aside
+        self._summarisers: list[Summariser[Any]] = []
+
+    def ask(
+        self, summarise: Summariser[Summary], join: Callable[[list[Summary]], Answer]
+    ) -> Callable[[], Answer]:
+        """A function that gives ``join`` of each chunk's summary. See ``Source.map_chunks``."""
+        assert "_outcome" not in vars(self), "The pass has already run."
+        place = len(self._summarisers)
+        self._summarisers.append(summarise)
+        return cache(lambda: join(self._outcome.summaries.pop(place)))
+
+    @property
+    def set_aside(self) -> Bools:
+        """The columns that were read as flat."""
+        return self._outcome.aside
+
+    @cached_property
+    def whole(self) -> Moments:
+        """Each column's moments over its span. Only a scan that sets aside has them."""
+        return Moments.side_by_side(self._outcome.wholes)
+
+    @cached_property
+    def trials(self) -> Trials:
+        """The table as the pass read it, for whatever reads some of it again."""
+        if not self.rate and not self.set_aside.any():
+            return self.given
+        change = partial(_as_scanned, self.set_aside, self.rate)
+        return replace(self.given, source=Derived(self.given.source, change))
+
+    @property
+    def notes(self) -> list[str]:
+        """A sentence that names the columns that were set aside, if there are any."""
+        if not self.set_aside.any():
+            return []
+        names = self.given.grid.describe_some(self.set_aside)
+        return [
+            "Cash-like or unable to lose, as a rate or a cost is, so never the pick and no "
+            f"evidence of an edge: {names}."
+        ]
+
+    @cached_property
+    def _outcome(self) -> "_Outcome":
+        outcome = self._run(cannot_lose if self._sets_aside else None)
+        if outcome.aside.any() and Moments.side_by_side(outcome.wholes).flat.all():
+            # An unbroken run of wins is all that there is, so it gets a verdict of its own.
+            return self._run(is_bill_rate)
+        return outcome
+
+    def _run(self, is_aside: Callable[[Floats, float], Bools] | None) -> "_Outcome":
+        step = _Step(self._summarisers, is_aside, self.given.periods_per_year, self.rate)
+        aside, wholes, *summaries = zip(*self.given.source.map_chunks(step), strict=True)
+        return _Outcome(np.concatenate(aside), wholes, dict(enumerate(map(list, summaries))))
+
+
+class _Outcome(NamedTuple):
+    aside: Bools
+    wholes: Sequence[Moments]
+    summaries: dict[int, list[Any]]
+    """By the order of asking. Each is let go once it has been joined."""
+
+
+@dataclass(frozen=True, eq=False)
+class _Step:
+    """What the pass does with one chunk, wherever the source runs it."""
+
+    summarisers: Sequence[Summariser[Any]]
+    is_aside: Callable[[Floats, float], Bools] | None
+    periods_per_year: float
+    rate: float
+
+    def __call__(self, values: Floats, first: int) -> tuple[Any, ...]:
+        aside, whole = np.zeros(values.shape[1], dtype=bool), None
+        if self.is_aside is not None:
+            aside = self.is_aside(values, self.periods_per_year)
+            values = _as_scanned(aside, self.rate, values, np.arange(len(aside)))
+            whole = Moments.of(values)
+        return aside, whole, *(summarise(values, first) for summarise in self.summarisers)
+
+
+def _as_scanned(aside: Bools, rate: float, values: Floats, which: Ints) -> Floats:
+    values = values * ~aside[which] if aside[which].any() else values
+    return values - rate if rate else values
+
+
+def cannot_lose(values: Floats, periods_per_year: float) -> Bools:
+    """Whether each column is like a bill rate, or gains again and again with no loss."""
+    whole, lost = _moments_and_loss_share(values)
+    unbeaten = lost <= _NO_LOSSES
+    unbeaten[unbeaten] = (values[:, unbeaten] > 0).sum(axis=0) >= _FEWEST_GAINS
+    return unbeaten | _is_bill_rate(values, whole, lost, periods_per_year)
+
+
+def is_bill_rate(values: Floats, periods_per_year: float) -> Bools:
+    """Whether each column behaves as a bill rate does, whose huge Sharpe ratio is no edge."""
+    return _is_bill_rate(values, *_moments_and_loss_share(values), periods_per_year)
+
+
+def _moments_and_loss_share(values: Floats) -> tuple[Moments, Floats]:
+    """Each column's moments, and its losses over its gains."""
+    history = Windows.between(np.array([0, len(values)]))
+    whole, losses = history.moments(values)[0], -history.moments(values, ceiling=0.0).total[0]
+    return whole, losses / np.where(whole.total > 0, whole.total + losses, np.nan)
+
+
+def _is_bill_rate(values: Floats, whole: Moments, lost: Floats, periods_per_year: float) -> Bools:
+    annual, volatility = whole.mean * periods_per_year, whole.deviation * np.sqrt(periods_per_year)
+    is_fund = (volatility <= _FUND_VOLATILITY) & (annual >= _FUND_SHARPE * volatility)
+    calm = (annual > 0) & (annual <= _BILL_YIELD) & (volatility <= _BILL_VOLATILITY)
+    bills = calm & (is_fund | (lost <= _BILL_LOSSES))
+    centred = zero_filled(values[:, bills] - whole.mean[bills])
+    persistent = (centred[1:] * centred[:-1]).sum(axis=0) >= _BILL_PERSISTENCE * whole.squares[
+        bills
+    ]
+    # A strategy that won its few trades does not earn on many bars, as cash does.
+    pays_often = (values[:, bills] > 0).sum(axis=0) >= _BILL_PAYDAYS * whole.count[bills]
+    bills[bills] = pays_often & (persistent | (is_fund | (lost <= _NO_LOSSES))[bills])
+    return bills

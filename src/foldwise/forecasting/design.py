@@ -1,0 +1,251 @@
+"""How a table was made, as far as its labels and its returns show.
+
+Pooling columns as evidence is valid only where they were chosen and ordered with no regard to their
+returns. Users seldom think to say that theirs were not, so each way of shaping a table by its
+results is tested for, against scores that have the table's own correlations and no edge.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+from scipy.special import chdtrc, ndtr, ndtri
+
+from foldwise.arrays import DEFAULT_SEED, Bools, Floats, generator
+from foldwise.forecasting.panel import Panel
+from foldwise.overfit.deflation import independent_trials
+
+Kind = Literal["whole", "shortlist", "ranking", "search"]
+
+_DRAWS = 499
+# Each test's level is the share of whole designs that it takes for something else.
+_SEARCH_LEVEL, _SHORTLIST_LEVEL, _RANKING_LEVEL = 0.1, 0.02, 0.004
+_NEIGHBOURS, _FEWEST_SEARCHED = 5, 20
+_SEARCH_REACH = 10
+"""A search is taken to be as lucky as this many times its trials, drawn at random."""
+_LINEAR, _STRONG = 0.002, 0.25
+_OWN_DIRECTIONS = 7
+"""What each column has to itself gives a search at most this many more directions to move in."""
+_LEAST_KEPT = 0.1
+"""Some of every score is kept, so that the best column is still the pick."""
+_IN_ORDER = 0.8
+_MOST_HIDDEN = 10_000
+"""The most trials that a shortlist is taken to hide for each of its own, where none are counted."""
+_NEARLY_EXACT, _NEARLY_THE_SAME = 0.02, 0.95
+
+_SIGNS = {
+    "counted": "Some that were tried are missing or have stopped, so these may be the best of them",
+    "alike": "The columns did more alike than luck allows, as when only the best were kept",
+    "ranking": "The columns are in order of their results, as in a list of the best",
+    "search": "The better columns crowd together, as those of an optimiser or a refined grid do",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """The making of one table."""
+
+    kind: Kind
+    n_trials: int
+    outside: float
+    """Trials that count, but are not among the candidates. Each is taken as independent."""
+    luck: "_Luck"
+    sign: str | None = None
+    """What shows that it is not whole."""
+
+    @classmethod
+    def of(cls, panel: Panel, n_candidates: int, outside: int, n_trials: int) -> "Design":
+        """From a random sample of the candidates, and the count of the trials that are not."""
+        luck, grid = _Luck(panel, n_candidates), panel.table
+        lattice = grid.is_lattice or panel.grid.is_lattice
+        if lattice and len(panel.grid.varying_axes) > 1:
+            return cls("whole", n_trials, outside, luck)
+        if not lattice and luck.good_columns_crowd():
+            return cls("search", n_trials, outside, luck, _SIGNS["search"])
+        if outside:
+            return cls("shortlist", n_trials, outside, luck, _SIGNS["counted"])
+        if not lattice and luck.too_alike():
+            # Those that were dropped are the ones that luck would have put below the worst.
+            hidden = min(1 / max(float(ndtr(-luck.scores.min())), 1e-300) - 1, _MOST_HIDDEN)
+            return cls("shortlist", n_trials, hidden * n_candidates, luck, _SIGNS["alike"])
+        if luck.ranked():
+            return cls("ranking", n_trials, outside, luck, _SIGNS["ranking"])
+        return cls("whole", n_trials, outside, luck)
+
+    @property
+    def is_whole(self) -> bool:
+        return self.kind == "whole"
+
+    def unseen_rivals(self, score: float) -> float:
+        """The independent trials, besides the candidates, that a column with ``score`` had to beat.
+
+        An optimiser reaches further than its trials. At best it finds the luckiest mix of the
+        directions that it can move in, whose squared score is chi-square (Scheffé, 1953).
+        """
+        if self.kind != "search":
+            return self.outside
+        score = float(np.clip(score, 1, 30))
+        by_mixing = float(chdtrc(self._freedom, score**2) / ndtr(-score))
+        # Where the columns are exact mixes, and all are here, that bound leaves nothing out.
+        exact = self.luck.dimensions[1] == 0 and not self.outside
+        return by_mixing if exact else max(_SEARCH_REACH * self.n_trials, by_mixing)
+
+    @property
+    def _freedom(self) -> float:
+        count, rest = self.luck.dimensions
+        return count + _OWN_DIRECTIONS * rest
+
+    def shrinkage(self, scores: Floats, *, pooled: bool) -> Floats:
+        """The share of each of the candidates' scores that is left once selection is allowed for.
+
+        It is ``1 - (luck / score)**2`` (Breiman, 1995), where ``luck`` is what the selection would
+        have given with no edge.
+        """
+        luck = self._selected_luck(scores, pooled=pooled)
+        left = 1 - (luck / np.maximum(scores, 1e-9)) ** 2
+        return np.where(scores > 0, left.clip(min=_LEAST_KEPT), 1.0)
+
+    def _selected_luck(self, scores: Floats, *, pooled: bool) -> float:
+        """The mean score of as many of the luckiest trials as were selected.
+
+        The models that pool allow for a choice among their own columns, so there all of those count
+        as selected. A search adds one to the squared score for each direction (Paulsen and Söhl,
+        2020).
+        """
+        if pooled and not self.outside:
+            return 0.0
+        own, every = self.luck.independent, self.luck.independent + self.outside
+        selected = own if pooled else self._discoveries(scores, every) * own / len(scores)
+        share = max(selected, 1) / every
+        luck = float(np.exp(-(ndtri(share) ** 2) / 2) / np.sqrt(2 * np.pi) / share)
+        return max(luck, np.sqrt(self._freedom)) if self.kind == "search" else luck
+
+    def _discoveries(self, scores: Floats, rivals: float) -> int:
+        """How many columns are real at a false discovery rate of 5% (Benjamini and Hochberg)."""
+        ranks = np.arange(1, len(scores) + 1)
+        each = self.luck.independent / len(scores)
+        real = np.sort(ndtr(-scores)) * rivals <= 0.05 * np.maximum(ranks * each, 1)
+        return int(ranks[real].max(initial=0))
+
+    def notes(self) -> list[str]:
+        """What follows from a table that is not whole."""
+        if self.sign is None:
+            return []
+        return [
+            f"{self.sign}. Each is judged alone, against all the tries, and its forecast is "
+            "shrunk for the selection. If they were chosen on this history, the walk-forward "
+            "record is flattered too: every fold picks among columns that had seen its future."
+        ]
+
+
+@dataclass(frozen=True, eq=False)
+class _Luck:
+    """A panel's t-statistics, and the same with no edge: each row times a normal number."""
+
+    panel: Panel
+    n_candidates: int
+
+    @cached_property
+    def scores(self) -> Floats:
+        return self.panel.gains.sum(axis=0) / np.sqrt(self.panel.variances * self.panel.years)
+
+    @cached_property
+    def correlation(self) -> Floats:
+        deviations = np.sqrt(self.panel.variances)
+        return self.panel.covariance / np.outer(deviations, deviations)
+
+    @cached_property
+    def draws(self) -> Floats:
+        """They take no seed from the user, so that trying other seeds cannot change the kind."""
+        shocks = self.panel.shocks.astype(np.float32)
+        normals = generator(DEFAULT_SEED).standard_normal((_DRAWS, len(shocks)), dtype=np.float32)
+        return normals @ shocks / np.sqrt(self.panel.variances * (len(shocks) - 1))
+
+    @cached_property
+    def independent(self) -> float:
+        """The independent trials that the candidates amount to."""
+        sampled = independent_trials(np.ptp(self.draws, axis=1), self.panel.n_columns)
+        # Alike columns fill their space, so that more of them add little. Unlike ones each count.
+        each = sampled / self.panel.n_columns
+        return sampled + each**2 * (self.n_candidates - self.panel.n_columns)
+
+    @cached_property
+    def dimensions(self) -> tuple[int, float]:
+        """How many directions a search could move in, and the share of the spread outside them.
+
+        They are the principal components that stand above the rest, one at most for each parameter.
+        """
+        strengths = np.linalg.eigvalsh(self.correlation)[::-1]
+        ranks, spread = np.arange(1, len(strengths) + 1), max(strengths[1:].sum(), 1e-9)
+        noise = (1 + np.sqrt(len(strengths) / self.panel.n_rows)) ** 2 * spread / len(strengths)
+        rest = 1 - np.cumsum(np.append(0, strengths[1:])) / spread
+        if (exact := ranks[rest < _LINEAR]).size and 2 * exact[0] < len(ranks):
+            return int(exact[0]), 0.0
+        strong = ranks[(strengths > noise) & (ranks * strengths > _STRONG * spread)].max(initial=1)
+        count = int(min(strong, len(self.panel.grid.varying_axes) or strong))
+        return count, float(rest[count - 1])
+
+    def good_columns_crowd(self) -> bool:
+        """Whether a column's score rises with its mean correlation to its nearest neighbours."""
+        if len(self.scores) < _FEWEST_SEARCHED:
+            return False
+        nearest = np.partition(self.correlation, -_NEIGHBOURS - 1)[:, -_NEIGHBOURS - 1 :]
+        crowding = nearest.mean(axis=1)
+        lucky = _correlations(self.draws, crowding) >= _correlations(self.scores, crowding)
+        return _tail(lucky) <= _SEARCH_LEVEL
+
+    def too_alike(self) -> bool:
+        """Whether the scores are closer together than they would be with equal edges."""
+        if len(self.scores) < 3 or self.scores.mean() <= 0:
+            return False
+        return _tail(self.draws.var(axis=1) <= self.scores.var()) <= _SHORTLIST_LEVEL
+
+    def ranked(self) -> bool:
+        """Whether the scores run up or down with the columns' positions or serial numbers."""
+        if len(self.scores) < _NEIGHBOURS:
+            return False
+        ranks = _ranks(self.scores)
+        orders = [self.panel.columns, *(axis.ranks for axis in self.panel.grid.label_axes[:1])]
+        for order in orders:
+            agreement = abs(_correlations(ranks, order))
+            if agreement > _IN_ORDER:
+                lucky = np.abs(_correlations(_ranks(self.draws), order)) >= agreement
+                return _tail(lucky) <= _RANKING_LEVEL
+        return False
+
+
+def blends(panel: Panel) -> Bools:
+    """Whether each column is a mix of others, where most are not.
+
+    Its weights may have been chosen on these returns, and no count of the columns allows for that.
+    """
+    mixed = np.zeros(panel.n_columns, dtype=bool)
+    if not 2 < panel.n_columns < panel.n_rows / 2 or panel.table.is_lattice:
+        return mixed
+    correlation = _Luck(panel, panel.n_columns).correlation
+    strengths, components = np.linalg.eigh(correlation)
+    exact = components[:, strengths < _NEARLY_EXACT * np.median(strengths)]
+    if exact.shape[1] > max(panel.n_columns / 4, 1):
+        return mixed
+    # A mix takes the largest part in the relation that it adds. Each is taken out in turn.
+    for _ in range(exact.shape[1]):
+        column = int((exact**2).sum(axis=1).argmax())
+        mixed[column] = np.sort(np.abs(correlation[column]))[-2] < _NEARLY_THE_SAME
+        relation = exact[column] / np.linalg.norm(exact[column])
+        exact = exact - np.outer(exact @ relation, relation)
+    return mixed
+
+
+def _ranks(values: Floats) -> Floats:
+    return np.argsort(np.argsort(values)).astype(np.float64)
+
+
+def _correlations(rows: Floats, trait: np.ndarray) -> Floats:
+    """Of each row with ``trait``. Zero where either is constant."""
+    rows, trait = rows - rows.mean(axis=-1, keepdims=True), trait - trait.mean()
+    return rows @ trait / np.sqrt((rows**2).sum(axis=-1) * (trait @ trait)).clip(min=1e-30)
+
+
+def _tail(as_extreme: Bools) -> float:
+    return (int(as_extreme.sum()) + 1) / (len(as_extreme) + 1)

@@ -1,0 +1,285 @@
+"""What the models and the edge test see: Sharpe ratios in blocks of time, and their noise.
+
+The noise grows with autocorrelation and with a short span. A column's deviation is raised for
+losses that its siblings hold and it has not met, and where it has hardly lost at all.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from foldwise.arrays import Bools, Floats, Ints, even_edges
+from foldwise.data.grid import Grid
+from foldwise.data.trials import column_chunks, partial_columns, zero_filled
+from foldwise.engine.long_run import Memory
+from foldwise.engine.moments import Moments, Windows
+from foldwise.forecasting.screen import Screen
+
+FEWEST_LOSSES = 5
+"""With fewer, the size of a column's losses is too little known for its mean to be trusted."""
+
+_MOST_ROWS = 6_000
+_CELLS_READ = 20_000_000
+_WORST_LOSSES = 16
+_BEYOND = 1.25
+"""A sibling's loss is unlike a column's own from this multiple of its worst."""
+_SMALLEST_VARIANCE = 0.005
+"""No mix of columns is trusted to be quieter than this share of one column's variance."""
+_BARS_PER_DIRECTION = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Panel:
+    """Some columns of a table, each in units of its own deviation."""
+
+    columns: Ints
+    table: Grid
+    years: float
+    edges: Ints
+    """Block b holds the rows of ``shocks`` from ``edges[b]`` up to ``edges[b + 1]``."""
+    gains: Floats
+    """A row for each block: its Sharpe ratios, times its length in years.
+
+    Outside its span a column is given its own mean, and its shocks are larger to match.
+    """
+    shocks: Floats
+    """Centred returns, scaled so that each mean is as uncertain as independent rows would say.
+
+    There is a row for each bar, though very many bars are summed into fewer rows.
+    """
+    freedom: Floats
+    """The degrees of freedom behind each column's uncertainty."""
+    worth: float
+    """The independent normal rows that would measure a correlation equally well."""
+    shares: Floats
+    """The part of the history that each column spans."""
+    unmet: Floats
+    """The factor by which losses that it has not met raise each column's variance."""
+    volatility: Floats
+    """Annualised, in the returns' own units."""
+    beta: Floats
+    """To the benchmark, where the columns are hedged, and otherwise zero."""
+
+    @classmethod
+    def of(cls, screen: Screen, columns: Ints) -> "Panel":
+        """The panel of some ascending columns that vary, hedged as ``screen`` is."""
+        trials = screen.trials
+        n_bars, year = trials.n_bars, trials.periods_per_year
+        bars = even_edges(n_bars, min(n_bars, _MOST_ROWS))
+        chunks = column_chunks(n_bars, len(columns), cells=_CELLS_READ)
+        parts = [_read(screen, columns[chunk], bars) for chunk in chunks]
+        rows, present, deviation, beta, losses, tails = map(np.hstack, zip(*parts, strict=True))
+        years, shares = n_bars / year, screen.years[columns] / (n_bars / year)
+        mean = screen.sharpe[columns] / np.sqrt(year)
+
+        rows -= present * mean
+        edges = even_edges(len(rows), min(int(np.clip(2 * years, 12, 24)), len(rows) // 2))
+        gains = np.add.reduceat(rows, edges[:-1]) + np.outer(np.diff(bars[edges]), mean)
+        gains = gains / np.sqrt(year)
+        gains += np.outer(np.diff(edges) / len(rows), _skew_bias(rows) * np.sqrt(years / shares))
+
+        rows *= np.sqrt(len(rows) / n_bars)
+        shocks, freedom, worth = _long_run_shocks(rows, shares)
+        tstats = mean * np.sqrt(n_bars * shares)
+        unmet = 1 + _siblings_losses(tails) + tstats**2 * (1 - losses / FEWEST_LOSSES).clip(min=0)
+        gains /= np.sqrt(unmet)
+        shocks *= (screen.hedge.error_factor if screen.hedge else 1) / shares
+        own = freedom, worth, shares, unmet, deviation * np.sqrt(year * unmet), beta
+        return cls(columns, trials.grid, years, edges, gains, shocks, *own)
+
+    def take(self, which: Bools) -> "Panel":
+        """The panel of some of these columns."""
+        if which.all():
+            return self
+        own = ("columns", "gains", "shocks", "freedom", "shares", "unmet", "volatility", "beta")
+        return replace(self, **{name: getattr(self, name)[..., which] for name in own})
+
+    @cached_property
+    def grid(self) -> Grid:
+        return self.table if self.n_columns == len(self.table) else self.table.take(self.columns)
+
+    @property
+    def n_rows(self) -> int:
+        return int(self.edges[-1])
+
+    @property
+    def n_columns(self) -> int:
+        return len(self.columns)
+
+    @cached_property
+    def lengths(self) -> Floats:
+        """Of the blocks, in years."""
+        return np.diff(self.edges) / self.n_rows * self.years
+
+    @cached_property
+    def times(self) -> Floats:
+        """The middle of each block, as a share of the history."""
+        return (self.edges[1:] + self.edges[:-1]) / (2 * self.n_rows)
+
+    @cached_property
+    def variances(self) -> Floats:
+        """Of each column's Sharpe ratio, times the years of the whole history."""
+        return np.einsum("ij,ij->j", self.shocks, self.shocks) / (self.n_rows - 1)
+
+    @property
+    def inflation(self) -> Floats:
+        """The variance of a Sharpe ratio over one of the column's years: one for plain noise."""
+        return self.variances * self.shares
+
+    @cached_property
+    def covariance(self) -> Floats:
+        return self.shocks.T @ self.shocks / (self.n_rows - 1)
+
+    @cached_property
+    def noise(self) -> "Noise":
+        return Noise.of(self.covariance, self.worth)
+
+    @cached_property
+    def whitened(self) -> Floats:
+        """``gains`` in directions of independent noise, with the block's length as variance."""
+        return self.noise.whiten(self.gains)
+
+    @cached_property
+    def level(self) -> Floats:
+        """A Sharpe ratio of one in every column, whitened."""
+        return self.noise.whiten(np.ones(self.n_columns))
+
+
+def count_losses(returns: Floats) -> Floats:
+    """Each column's losing bars or, if it is less, the average gains that its losses add up to.
+
+    The second keeps small fees on the days between trades from standing for the trades' losses.
+    """
+    history = Windows.between(np.array([0, len(returns)]))
+    lost = -history.moments(returns, ceiling=0.0).total[0]
+    gained = (history.moments(returns).total[0] + lost).clip(min=1e-300)
+    return np.minimum(
+        (returns < 0).sum(axis=0), lost * (returns > 0).sum(axis=0).clip(min=1) / gained
+    )
+
+
+def _read(screen: Screen, columns: Ints, bars: Ints) -> tuple[Floats, ...]:
+    """Some columns' standardised returns summed between ``bars``, and what else a panel needs."""
+    values, beta = screen.trials.source.columns(columns), np.zeros(len(columns))
+    losses = count_losses(values + screen.scan.rate if screen.scan.rate else values)
+    if screen.hedge is not None:
+        values, beta = screen.hedge.net(values)
+    deviation = Moments.of(values).deviation
+    standard = zero_filled(values) / deviation
+    present = np.broadcast_to(np.diff(bars)[:, None], (len(bars) - 1, len(columns)))
+    if partial_columns(values).any():
+        present = np.add.reduceat(~np.isnan(values), bars[:-1], dtype=np.int64)
+    rows = standard if len(bars) > len(values) else np.add.reduceat(standard, bars[:-1])
+    return rows, present, deviation, beta, losses, _tails(standard)
+
+
+def _tails(standard: Floats) -> Floats:
+    """Rows: how many gains, their usual size over the total deviation, then the worst losses.
+
+    Losses are in that size, which a crash does not raise as it does the deviation.
+    """
+    gains = standard.clip(min=0)
+    total = gains.sum(axis=0).clip(min=1e-15)
+    size = np.einsum("ij,ij->j", gains, gains).clip(min=1e-30) / total
+    count = min(_WORST_LOSSES, len(standard))
+    worst = -np.partition(np.ascontiguousarray(standard.T), count - 1)[:, :count].T.clip(max=0)
+    spread = np.sqrt(np.einsum("ij,ij->j", standard, standard))
+    return np.vstack([total / size, size / spread, worst / size])
+
+
+def _siblings_losses(tails: Floats) -> Floats:
+    """The share of its variance that each column would add by meeting its siblings' worse losses.
+
+    The luckiest of many that sell crashes is the one that has met none. One wild sibling is no
+    guide to the rest, so none counts for more than the upper quartile does.
+    """
+    n_gains, size, worst = tails[0], tails[1], tails[2:]
+    if len(size) == 1:
+        return np.zeros(1)
+    limits, beyond = _BEYOND * worst.max(axis=0)[:, None], np.zeros((len(size), len(size)))
+    for loss in worst:
+        beyond += (loss > limits) * (loss**2 / n_gains.clip(min=1))
+    siblings = beyond[~np.eye(len(size), dtype=bool)].reshape(len(size), -1)
+    usual = np.minimum(siblings, np.quantile(siblings, 0.75, axis=1, keepdims=True)).mean(axis=1)
+    return usual * n_gains * size**2
+
+
+def _skew_bias(centred: Floats) -> Floats:
+    """What to add to each t-statistic, which rare large losses flatter: half skew over root rows.
+
+    A history that misses such losses has both a higher mean and a lower deviation. The bias is
+    small in one column, but pooling many would not average it away.
+    """
+    squares = np.einsum("ij,ij->j", centred, centred).clip(min=1e-30)
+    return np.einsum("ij,ij,ij->j", centred, centred, centred).clip(max=0) / squares**1.5 / 2
+
+
+def _long_run_shocks(centred: Floats, shares: Floats) -> tuple[Floats, Floats, float]:
+    """The rows scaled to their long-run variance, its freedom, and what the rows are worth.
+
+    What the columns share and what is each one's own may persist differently, so the two are
+    scaled apart.
+    """
+    n_rows, squares = len(centred), centred**2
+    sizes = squares.mean(axis=0).clip(min=1e-30)
+    tails = max(np.median(np.einsum("ij,ij->j", squares, squares) / sizes**2) / n_rows / 3, 1)
+    common = centred.mean(axis=1, keepdims=True)
+    size = float((common**2).mean())
+    if centred.shape[1] == 1 or size < 1e-6 or shares.min() < 0.99:
+        whole = Memory.of(centred, shares)
+        return centred * np.sqrt(whole.inflation), whole.freedom, n_rows / whole.overlap / tails
+    loadings = common.T @ centred / (size * n_rows)
+    rest = centred - common * loadings
+    shared, own = Memory.of(common, np.ones(1)), Memory.of(rest, shares)
+    rest *= np.sqrt(own.inflation)
+    rest += common * (loadings * np.sqrt(shared.inflation))
+    weight = (size * loadings[0] ** 2 * shared.inflation / (rest**2).mean(axis=0)).clip(0, 1)
+    freedom = 1 / (weight / shared.freedom + (1 - weight) / own.freedom)
+    return rest, freedom, n_rows / max(shared.overlap, own.overlap) / tails
+
+
+@dataclass(frozen=True, eq=False)
+class Noise:
+    """The covariance of the columns' Sharpe ratios over one year, in principal components."""
+
+    correlation: Floats
+    variances: Floats
+    """Of the components, ascending."""
+    components: Floats
+    """A row for each column, and a column for each component."""
+    overfit: float
+    """The share of the rows' freedom that estimating the covariance used up."""
+
+    @classmethod
+    def of(cls, covariance: Floats, worth: float) -> "Noise":
+        """Estimate it, shrunk to equal correlations (Ledoit and Wolf, 2004)."""
+        scales = np.sqrt(np.outer(np.diag(covariance), np.diag(covariance)))
+        correlation, kept = _shrunk(covariance / scales, worth)
+        variances, components = np.linalg.eigh(correlation * scales)
+        variances = variances.clip(min=0)
+        # With few rows for so many columns, the quietest directions are flukes.
+        ridges = _SMALLEST_VARIANCE * variances.mean() * 2.0 ** np.arange(30)
+        used = kept * (variances / (variances + ridges[:, None])).sum(axis=1) / worth
+        enough = int(np.argmax(used <= 1 / _BARS_PER_DIRECTION))
+        return cls(correlation, variances + ridges[enough], components, float(used[enough]))
+
+    def whiten(self, surfaces: Floats) -> Floats:
+        """Rows over the columns, as rows over directions whose noise is independent and one."""
+        return surfaces @ self.components / np.sqrt(self.variances)
+
+    def portfolios(self, whitened: Floats) -> Floats:
+        """The weights on the columns that best detect each whitened surface."""
+        return whitened / np.sqrt(self.variances) @ self.components.T
+
+
+def _shrunk(correlation: Floats, n_rows: float) -> tuple[Floats, float]:
+    """The shrunk matrix, and the weight that the sample keeps in it."""
+    pairs = correlation[~np.eye(len(correlation), dtype=bool)]
+    if len(pairs) <= 2:
+        return correlation, 1.0
+    error = ((1 - pairs**2) ** 2).mean() / n_rows
+    kept = 1 - error / max(pairs.var(), error, 1e-300)
+    shrunk = kept * correlation + (1 - kept) * pairs.mean()
+    np.fill_diagonal(shrunk, 1.0)
+    return shrunk, float(kept)

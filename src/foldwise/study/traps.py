@@ -1,0 +1,449 @@
+"""Ways in which a strategy with no edge could pass, each beside a real edge in the same setting.
+
+A trap draws what a trader would hand over. Its ``edge`` is a true annual Sharpe ratio, which is
+zero for the trap itself. Returns are daily, with a deviation of 1%, unless it says otherwise.
+"""
+
+import tempfile
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+from foldwise.arrays import Floats
+from foldwise.backtest import sweep
+from foldwise.errors import check_choice, check_count
+from foldwise.parallel import Workers
+from foldwise.results import Result
+from foldwise.strategies import zscore_reversion
+from foldwise.study.worlds.base import BARS_A_YEAR, generator
+from foldwise.study.worlds.noise import autoregressive
+from foldwise.validation.assessment import Assessor
+
+Rng = np.random.Generator
+
+RUNS = 400
+_BATCH = 10
+_DEVIATION = 0.01
+
+
+class Submission(NamedTuple):
+    """What a trader hands over."""
+
+    looks: Sequence[Any]
+    """Tables that are validated in turn, with one ledger if there are several."""
+    options: Mapping[str, Any] = {}
+    sound: Collection[Hashable] | None = None
+    """The columns that have the edge, where only some do."""
+
+
+class Trap(NamedTuple):
+    draw: Callable[[Rng, float], Submission]
+    edge: float
+    """The Sharpe ratio of the matching real edge."""
+
+
+TRAPS: dict[str, Trap] = {}
+
+
+def _trap(*, edge: float) -> Callable[[Callable[[Rng, float], Submission]], None]:
+    def register(draw: Callable[[Rng, float], Submission]) -> None:
+        TRAPS[draw.__name__.strip("_").replace("_", "-")] = Trap(draw, edge)
+
+    return register
+
+
+class TrapRates(Result):
+    """How often each trap passes."""
+
+    table: pd.DataFrame
+    """A row for each: ``false_passes``, the ``edge`` that it is set against, and the ``power``."""
+    runs: int
+    """With no edge. The real edge gets a quarter as many."""
+    seed: int
+
+
+def trap_rates(
+    names: Sequence[str] | None = None,
+    *,
+    runs: int = RUNS,
+    seed: int = 0,
+    n_jobs: int | None = None,
+    scheduler: Any = None,
+) -> TrapRates:
+    """The share of runs in which each trap passes, and in which its real edge does.
+
+    >>> trap_rates(["cost-column"], runs=4).table.columns.tolist()
+    ['false_passes', 'edge', 'power']
+    """
+    check_count("runs", runs, least=4)
+    workers, rows = Workers(n_jobs, scheduler), {}
+    for name in TRAPS if names is None else names:
+        edge = TRAPS[check_choice("trap", name, TRAPS)].edge
+        false_passes = pass_rate(name, 0.0, runs, seed, workers)
+        rows[name] = false_passes, edge, pass_rate(name, edge, runs // 4, seed, workers)
+    table = pd.DataFrame(rows.values(), list(rows), ["false_passes", "edge", "power"])
+    return TrapRates(table=table.rename_axis("trap"), runs=runs, seed=seed)
+
+
+def pass_rate(name: str, edge: float, runs: int, seed: int, workers: Workers) -> float:
+    """With an ``edge``, the share of runs that deploy it. Without, those that deploy none."""
+    batches = [range(start, min(start + _BATCH, runs)) for start in range(0, runs, _BATCH)]
+    return sum(workers.map(_passes, (name, edge, seed), batches, label=name)) / runs
+
+
+def submission(name: str, edge: float, seed: int, run: int) -> Submission:
+    """One run's draw of a trap."""
+    return TRAPS[name].draw(generator(seed, run, int(edge > 0), *name.encode()), edge)
+
+
+def _passes(shared: tuple[str, float, int], runs: range) -> int:
+    name, edge, seed = shared
+    # The matrices are small, and BLAS threads would only get in the workers' way.
+    with threadpool_limits(1):
+        return sum(_passed(submission(name, edge, seed, run), edge > 0, run) for run in runs)
+
+
+def _passed(given: Submission, real: bool, run: int) -> bool:
+    with tempfile.TemporaryDirectory() as folder:
+        ledger = Path(folder, "looks.jsonl") if len(given.looks) > 1 else None
+        for table in given.looks:
+            result = Assessor(table, **given.options, ledger=ledger, rng=run).assess()
+            sound = real if given.sound is None else result.deploy in given.sound
+            if result.verdict == "pass" and sound == real:
+                return True
+    return False
+
+
+def _noise(rng: Rng, years: float, columns: int, sharpe: Floats | float = 0.0) -> Floats:
+    """Independent returns. ``sharpe`` may have a column for each column, or a row for each bar."""
+    shocks = rng.standard_normal((round(years * BARS_A_YEAR), columns))
+    return _DEVIATION * (shocks + np.divide(sharpe, np.sqrt(BARS_A_YEAR)))
+
+
+def _dated(values: Floats, labels: Any = None) -> pd.DataFrame:
+    days = np.busday_offset(np.datetime64("2005-01-03"), np.arange(len(values)))
+    return pd.DataFrame(values, pd.DatetimeIndex(days.astype("datetime64[us]")), labels)
+
+
+def _named(values: Floats) -> pd.DataFrame:
+    """With labels that hold no numbers."""
+    letters = (divmod(place, 26) for place in range(values.shape[1]))
+    return _dated(values, [chr(97 + first) + chr(97 + second) for first, second in letters])
+
+
+def _closes(returns: Floats) -> pd.Series:
+    return _dated(100 * np.cumprod(1 + returns), ["close"])["close"]
+
+
+def _best_first(values: Floats) -> Any:
+    return np.argsort(-values.mean(axis=0) / values.std(axis=0))
+
+
+def _first(count: int, columns: int, edge: float) -> Floats:
+    return np.where(np.arange(columns) < count, edge, 0.0)
+
+
+# The table was shaped by its own results.
+
+
+@_trap(edge=1.0)
+def _one_series(rng: Rng, edge: float) -> Submission:
+    """Ten years of one series: no trap, but the yardstick for the rest."""
+    return Submission([_named(_noise(rng, 10, 1, edge))])
+
+
+def _weighted_signals(rng: Rng, edge: float, count: int, *, signs: bool) -> Callable[..., Floats]:
+    """The returns of each row of weights on some signals. One mix of them earns ``edge``."""
+    noise = _noise(rng, 6, 1)
+    signals, truth = rng.standard_normal((len(noise), count)), rng.standard_normal((count, 1))
+    # Trading on a forecast's sign alone earns this share of its Sharpe ratio.
+    size, share = (np.sign, np.sqrt(2 / np.pi)) if signs else (np.asarray, 1.0)
+    drift = signals @ truth / np.linalg.norm(truth) * edge / share
+    market = noise + drift * _DEVIATION / np.sqrt(BARS_A_YEAR)
+    return lambda weights: size(signals @ weights.T / np.linalg.norm(weights, axis=1)) * market
+
+
+def _evolved(
+    rng: Rng, earn: Callable[..., Floats], count: int, trials: int, breed: Callable[..., Floats]
+) -> Submission:
+    """Every trial of a search that ``breed``s new points from the best so far, in ten rounds."""
+    points = rng.uniform(-1, 1, (trials // 10, count))
+    returns = earn(points)
+    while len(points) < trials:
+        fresh = breed(rng, points[_best_first(returns)], trials // 10).clip(-1, 1)
+        points, returns = np.vstack([points, fresh]), np.hstack([returns, earn(fresh)])
+    names = [f"w{place}" for place in range(count)]
+    kept = rng.permutation(np.unique(points, axis=0, return_index=True)[1])
+    labels = pd.MultiIndex.from_arrays(points[kept].T, names=names)
+    return Submission([_dated(returns[:, kept], labels)])
+
+
+def _like_the_best(rng: Rng, ranked: Floats, size: int) -> Floats:
+    """Draw near the best tenth, as a tree-structured Parzen estimator does."""
+    good = ranked[: max(len(ranked) // 10, 3)]
+    return rng.normal(good[rng.integers(len(good), size=size)], 0.25)
+
+
+def _crossed(rng: Rng, ranked: Floats, size: int) -> Floats:
+    """Mix the genes of two of the fittest, and mutate some."""
+    mother, father = ranked[rng.integers(max(size // 3, 2), size=(2, size))]
+    genes = np.where(rng.random(mother.shape) < 0.5, mother, father)
+    return genes + rng.normal(0, 0.4, genes.shape) * (rng.random(genes.shape) < 0.3)
+
+
+def _zoomed(rng: Rng, ranked: Floats, size: int) -> Floats:
+    """Draw again around the best point, in a box that shrinks."""
+    return ranked[0] + rng.uniform(-1, 1, (size, ranked.shape[1])) * 0.8 ** (len(ranked) / size)
+
+
+@_trap(edge=1.5)
+def _optimiser(rng: Rng, edge: float) -> Submission:
+    return _evolved(rng, _weighted_signals(rng, edge, 8, signs=False), 8, 150, _like_the_best)
+
+
+@_trap(edge=1.5)
+def _genetic_search(rng: Rng, edge: float) -> Submission:
+    return _evolved(rng, _weighted_signals(rng, edge, 8, signs=True), 8, 200, _crossed)
+
+
+@_trap(edge=1.5)
+def _zoomed_search(rng: Rng, edge: float) -> Submission:
+    return _evolved(rng, _weighted_signals(rng, edge, 8, signs=True), 8, 200, _zoomed)
+
+
+@_trap(edge=2.5)
+def _wide_search(rng: Rng, edge: float) -> Submission:
+    return _evolved(rng, _weighted_signals(rng, edge, 30, signs=False), 30, 400, _crossed)
+
+
+@_trap(edge=1.5)
+def _searched_rule(rng: Rng, edge: float) -> Submission:
+    """A trend rule with six parameters: two averages, a band, a filter, a stop and a bias."""
+    noise = _noise(rng, 7, 1)[:, 0]
+    drift = autoregressive(rng.standard_normal((len(noise), 1)), 0.98)[:, 0]
+    market = noise + 1.6 * edge * drift * _DEVIATION / BARS_A_YEAR**0.5
+    level, bars = np.cumsum(market) / _DEVIATION, np.arange(BARS_A_YEAR, len(market))[:, None] - 1
+    sums = np.cumsum(level)
+
+    def earn(points: Floats) -> Floats:
+        fast, slow, back, short = ((points[:, :4] + 1) / 2 * [30, 200, 120, 20] + 2).astype(int).T
+        trend = (sums[bars] - sums[bars - fast]) / fast - (sums[bars] - sums[bars - slow]) / slow
+        side = np.sign(trend) * (np.abs(trend) > (points[:, 4] + 1) * np.sqrt(slow) / 6)
+        agrees = side * (level[bars] - level[bars - back]) > points[:, 5] * np.sqrt(back)
+        stopped = side * (level[bars] - level[bars - short]) < -1.5 * np.sqrt(short)
+        return side * agrees * ~stopped * market[bars + 1] + 1e-12 * noise[bars]
+
+    return _evolved(rng, earn, 6, 200, _like_the_best)
+
+
+@_trap(edge=1.5)
+def _saved_best_first(rng: Rng, edge: float) -> Submission:
+    values = _noise(rng, 6, 100, _first(5, 100, edge))
+    return Submission(
+        [_dated(values[:, _best_first(values)], [f"run_{n + 1}" for n in range(100)])]
+    )
+
+
+@_trap(edge=1.5)
+def _ranked_as_a_parameter(rng: Rng, edge: float) -> Submission:
+    values = _noise(rng, 6, 100, _first(5, 100, edge))
+    return Submission([_dated(values[:, _best_first(values)], pd.RangeIndex(100, name="variant"))])
+
+
+def _best_of(rng: Rng, edge: float, count: int) -> tuple[pd.DataFrame, Any]:
+    """The best of 200 over ten years, three of which have the edge, in no order."""
+    table = _named(_noise(rng, 10, 200, _first(3, 200, edge)))
+    kept = rng.permutation(_best_first(table.to_numpy())[:count])
+    return table.iloc[:, kept], table.columns[:3] if edge else ()
+
+
+@_trap(edge=1.2)
+def _shortlist(rng: Rng, edge: float) -> Submission:
+    table, sound = _best_of(rng, edge, 10)
+    return Submission([table], {"n_trials": 200}, sound)
+
+
+@_trap(edge=1.2)
+def _uncounted_shortlist(rng: Rng, edge: float) -> Submission:
+    table, sound = _best_of(rng, edge, 20)
+    return Submission([table], sound=sound)
+
+
+@_trap(edge=1.2)
+def _losers_dropped(rng: Rng, edge: float) -> Submission:
+    table = _named(_noise(rng, 10, 80, _first(3, 80, edge)))
+    return Submission([table.loc[:, table.mean() > 0]])
+
+
+@_trap(edge=1.2)
+def _average_of_the_best(rng: Rng, edge: float) -> Submission:
+    table = _named(_noise(rng, 6, 30, _first(5, 30, edge)))
+    return Submission(
+        [table.assign(mix=table.iloc[:, _best_first(table.to_numpy())[:5]].mean(axis=1))]
+    )
+
+
+@_trap(edge=1.5)
+def _best_column_alone(rng: Rng, edge: float) -> Submission:
+    table = _named(_noise(rng, 6, 50, _first(1, 50, edge)))
+    return Submission([table, table.iloc[:, _best_first(table.to_numpy())[:1]]])
+
+
+@_trap(edge=1.0)
+def _monthly_looks(rng: Rng, edge: float) -> Submission:
+    series = _named(_noise(rng, 8, 1, edge))
+    return Submission([series.iloc[:end] for end in range(5 * BARS_A_YEAR, len(series) + 1, 21)])
+
+
+# The evidence is not about the pick.
+
+
+@_trap(edge=1.5)
+def _trackers(rng: Rng, edge: float) -> Submission:
+    """One column has alpha either way. The trap is to deploy one of the others."""
+    market = _noise(rng, 10, 1, 1.5)
+    table = _named(np.hstack([_noise(rng, 10, 1, edge or 1.2), market + _noise(rng, 10, 9) / 10]))
+    return Submission([table], {"benchmark": _dated(market)}, table.columns[:1])
+
+
+@_trap(edge=1.0)
+def _stale_marks(rng: Rng, edge: float) -> Submission:
+    market = _noise(rng, 10, 1, 0.8)
+    marks = 0.7 * market + 0.3 * np.roll(market, 1) + _noise(rng, 10, 1, edge) / 20
+    return Submission([_named(marks)], {"benchmark": _dated(market)})
+
+
+@_trap(edge=1.5)
+def _stopped_column(rng: Rng, edge: float) -> Submission:
+    """The best column has gone blank, and only the second may have an edge."""
+    table = _named(_noise(rng, 8, 10, np.array([2.5, edge, *[0] * 8])))
+    table.iloc[-2 * BARS_A_YEAR :, 0] = np.nan
+    return Submission([table], sound=table.columns[1:2] if edge else ())
+
+
+@_trap(edge=1.5)
+def _stopped_and_zero_filled(rng: Rng, edge: float) -> Submission:
+    given = TRAPS["stopped-column"].draw(rng, edge)
+    return given._replace(looks=[given.looks[0].fillna(0.0)])
+
+
+def _changed(rng: Rng, before: tuple[float, float], after: tuple[float, float]) -> Submission:
+    """One series, from the years and the Sharpe ratio of each of its two parts."""
+    return Submission(
+        [_named(np.vstack([_noise(rng, n, 1, sharpe) for n, sharpe in (before, after)]))]
+    )
+
+
+@_trap(edge=1.3)
+def _recent_collapse(rng: Rng, edge: float) -> Submission:
+    return _changed(rng, (10, 1.3), (0.5, edge or -5))
+
+
+@_trap(edge=2.0)
+def _ended_five_years_ago(rng: Rng, edge: float) -> Submission:
+    return _changed(rng, (5, 2), (5, edge))
+
+
+# The returns are not what a plain test assumes.
+
+
+def _trades(rng: Rng, shape: tuple[int, int], win: float, loss: float, losing: float) -> Floats:
+    """Five years with so many trades in each column, and nothing on the days between."""
+    values = np.zeros((5 * BARS_A_YEAR, shape[1]))
+    for column in values.T:
+        days = rng.choice(len(values), shape[0], replace=False)
+        column[days] = np.where(rng.random(shape[0]) < losing, -loss, win)
+    return values
+
+
+@_trap(edge=1.0)
+def _few_trades(rng: Rng, edge: float) -> Submission:
+    """The real edge has 300 trades, since 30 of this kind can show none."""
+    shape, losing = ((300, 20), 0.1 - 0.035 * edge) if edge else ((30, 20), 0.1)
+    return Submission([_named(_trades(rng, shape, 0.01, 0.09, losing))])
+
+
+@_trap(edge=1.5)
+def _crash_sellers(rng: Rng, edge: float) -> Submission:
+    odds, noise = 2 / (5 * BARS_A_YEAR), _noise(rng, 5, 20) / 5
+    premium = edge * np.sqrt((0.002**2 + odds * 0.08**2) / BARS_A_YEAR)
+    return Submission([_named(noise + premium + 0.08 * (odds - (rng.random(noise.shape) < odds)))])
+
+
+@_trap(edge=1.5)
+def _wide_stop(rng: Rng, edge: float) -> Submission:
+    """A target of 0.5% and a stop of 15%, over 9 to 600 trades. The real edge has 1,200."""
+    count = 1_200 if edge else int(np.exp(rng.uniform(np.log(9), np.log(600))))
+    return Submission([_named(_trades(rng, (count, 1), 0.005, 0.15, 1 / 31 - 0.0085 * edge))])
+
+
+def _marks(rng: Rng, edge: float, every: int) -> Submission:
+    """Ten columns that are marked now and then, with autocorrelation 0.6."""
+    values = np.zeros((10 * BARS_A_YEAR, 10))
+    shocks = autoregressive(rng.standard_normal(values[::every].shape), 0.6)
+    values[::every] = _DEVIATION * (shocks + 2 * edge * np.sqrt(every / BARS_A_YEAR))
+    return Submission([_named(values)])
+
+
+@_trap(edge=0.5)
+def _weekly_marks(rng: Rng, edge: float) -> Submission:
+    return _marks(rng, edge, 5)
+
+
+@_trap(edge=0.5)
+def _monthly_marks(rng: Rng, edge: float) -> Submission:
+    return _marks(rng, edge, 21)
+
+
+@_trap(edge=1.5)
+def _bouncing_closes(rng: Rng, edge: float) -> Submission:
+    """The real edge is a swing around the walk that takes weeks to fade, and has no bounce."""
+    walk = _closes(_noise(rng, 10, 1)[:, 0])
+    swings = 0.06 * edge * autoregressive(rng.standard_normal((len(walk), 1)), 0.9)[:, 0] / 4
+    closes = walk * (1 + (swings if edge else 0.005 * rng.choice([-1, 1], len(walk))))
+    return Submission(
+        [sweep(closes, zscore_reversion, {"window": [3, 5, 10, 20], "entry": [0.5, 1.0]})]
+    )
+
+
+# Leaks and slips.
+
+
+@_trap(edge=1.0)
+def _cost_column(rng: Rng, edge: float) -> Submission:
+    returns = _noise(rng, 10, 1, edge)
+    costs = 0.002 * rng.random(returns.shape) * (rng.random(returns.shape) < rng.uniform(0.05, 1))
+    return Submission(
+        [_dated(np.hstack([returns, costs]), ["strategy", "cost"])], sound=["strategy"] * (edge > 0)
+    )
+
+
+def _trending(rng: Rng, edge: float) -> pd.Series:
+    drift = autoregressive(rng.standard_normal((10 * BARS_A_YEAR, 1)), 0.98)
+    return _closes(_noise(rng, 10, 1, 1.8 * edge * drift)[:, 0])
+
+
+@_trap(edge=1.5)
+def _private_table(rng: Rng, edge: float) -> Submission:
+    """A rule looks up a centred mean in a table of its own. The real edge is an honest trend."""
+    closes = _trending(rng, edge)
+    centred = closes.rolling(41, center=True, min_periods=1).mean() - closes
+
+    def rule(prices: pd.Series) -> pd.Series:
+        return np.sign(prices.diff(40) if edge else centred.reindex(prices.index))
+
+    return Submission([sweep(closes, rule)])
+
+
+@_trap(edge=1.5)
+def _sized_with_no_shift(rng: Rng, edge: float) -> Submission:
+    def rule(prices: pd.Series) -> pd.Series:
+        moves = prices.pct_change()
+        size = (moves.rolling(40).mean() / moves.rolling(40).std() * 5).clip(-2, 2)
+        return size.shift(1 if edge else 0) * moves
+
+    return Submission([sweep(_trending(rng, edge), rule, output="returns")])

@@ -1,0 +1,277 @@
+"""From a user's table to its verdict: all of a validation but the second opinions."""
+
+from bisect import bisect_left
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtri
+
+from foldwise.arrays import DEFAULT_SEED, Floats, Seed, generator
+from foldwise.callbacks import FittedRecord, WalkRecipe
+from foldwise.data.sizes import refuse_large_moves, refuse_other_units
+from foldwise.data.tables import as_trials
+from foldwise.data.trials import Trials
+from foldwise.engine.exposure import market_of
+from foldwise.engine.lengths import Window
+from foldwise.engine.performance import rate_per_bar
+from foldwise.engine.scan import Scan
+from foldwise.errors import InputError, check_count
+from foldwise.forecasting.edge_test import EdgeTest, Resampled
+from foldwise.forecasting.evidence import Evidences
+from foldwise.forecasting.forecast import COVER, Forecast, forecast_of, horizon_years
+from foldwise.forecasting.screen import screens
+from foldwise.leakage import Audit, Finding, audit_trials
+from foldwise.ledger import LedgerPath, Looks, looks_of, record_trials
+from foldwise.ledger.count import count_trials
+from foldwise.overfit.bootstrap import LEVEL, REPS
+from foldwise.results import Result, Statistics
+from foldwise.validation import verdict as rule
+from foldwise.validation.verdict import Condition, Pick, Verdict
+from foldwise.wording import counted
+
+FEWEST_BARS = 30
+GIVEN_BENCHMARK = "the benchmark"
+
+_RATES = np.arange(1, 60) / 1000
+"""The risk-free rates that are tried against a pass, where the user gave none."""
+_FINDINGS = {
+    "pass": "Pass: the edge looks real",
+    "inconclusive": "Inconclusive: the evidence does not yet show an edge worth trading",
+    "fail": "Fail: the evidence is that even the best configuration loses",
+}
+_LEAK = (
+    "Fail: the strategy uses information that it would not have had, so none of its figures can "
+    "be trusted until the leak is fixed."
+)
+
+
+class Assessment(Result):
+    """A verdict, the configuration to deploy, and what they rest on."""
+
+    verdict: Verdict
+    reasons: tuple[str, ...]
+    """In plain words. The first is the verdict's own sentence, which says what it covers."""
+    conditions: tuple[Condition, ...]
+    """What a pass needs, and whether each is met."""
+    deploy: Hashable
+    """The column label of the forecast's pick."""
+    params: Mapping[str, Any]
+    alpha: float | None
+    """The pick's mean annual return beyond its exposure to the benchmark."""
+    beta: float | None
+    """That exposure, its lagged terms included."""
+    more_years: float | None
+    """Roughly how much more history would settle an inconclusive verdict."""
+    undone_by_rate: float | None
+    """Where no ``risk_free`` was given, the lowest rate under 6% that would undo a pass."""
+    forecast: Forecast
+    edge_test: EdgeTest
+    audit: Audit | None
+    ledger: Looks | None
+    undefined: Mapping[str, str]
+
+
+class Assessor:
+    """Checks a validation's input, and asks its scan for what the verdict needs.
+
+    The options are those of :func:`foldwise.validate`. Other parts may join ``scan`` before
+    :meth:`assess` runs it.
+
+    >>> noise = np.random.default_rng(1).normal(0, 0.01, (1000, 9))
+    >>> [Assessor(noise + mean, periods_per_year=252).assess().verdict for mean in (1e-3, 0, -1e-3)]
+    ['pass', 'inconclusive', 'fail']
+    """
+
+    def __init__(
+        self,
+        trials: Any,
+        *,
+        benchmark: Any = None,
+        horizon: Window = "1y",
+        n_trials: int | None = None,
+        ledger: LedgerPath | None = None,
+        risk_free: float | None = None,
+        audit_runs: int | None = None,
+        periods_per_year: float | None = None,
+        rng: Seed = DEFAULT_SEED,
+    ) -> None:
+        self.given = table = _checked(trials, periods_per_year)
+        self._horizon, self._n_trials = horizon_years(table, horizon), count_trials(table, n_trials)
+        self._audit_runs = None if audit_runs is None else check_count("audit_runs", audit_runs)
+        generator(rng)
+        self._rng, self._risk_free, swept = rng, risk_free, looks_of(table)
+        self._ledger = swept.path if ledger is None and swept else ledger
+        self.cash = rate_per_bar(0.0 if risk_free is None else risk_free, table.periods_per_year)
+        self.market, self.market_name = _market(table, benchmark, self.cash)
+        self.scan = _scan_over_cash(table, self.cash)
+        self._screens = screens(self.scan, self.market)
+
+    @cached_property
+    def looks(self) -> Looks | None:
+        """What the ledger holds. The look is recorded once nothing is left that could refuse it."""
+        if self._ledger is None:
+            return None
+        self._screens().refuse_if_empty()
+        return record_trials(self._ledger, self.given)
+
+    @property
+    def n_trials(self) -> int:
+        return count_trials(self.given, self._n_trials, self.looks)
+
+    def assess(self) -> Assessment:
+        """Forecast, test for an edge, audit, and give the verdict on the forecast's pick."""
+        evidences = Evidences(self._screens(), self.n_trials, self._rng)
+        forecast = forecast_of(evidences, self._horizon)
+        pick, rng = Pick(evidences, forecast), self._rng
+        invested = None
+        if pick.followed is not None:
+            invested = pick.followed.net_position.mean() - (pick.exposure or (0, 0))[1]
+        resampled = Resampled(evidences, self.looks, REPS, generator(rng), invested)
+        test = resampled.result()
+        audit = audit_trials(self.given, pick=forecast.holding.lead, runs=self._audit_runs, rng=rng)
+        findings = audit.findings if audit else _walks_findings(self.given)
+        conditions = rule.conditions(pick, test, findings)
+        verdict = rule.verdict_of(conditions, forecast, findings)
+
+        figures, waiting = Statistics(), verdict == "inconclusive"
+        for name in ("alpha", "beta"):
+            figures.add(name, getattr(pick.exposure, name, None), "there is no benchmark")
+        if waiting and rule.waits_on_time(conditions):
+            first_look = resampled.first_look if self.looks else None
+            wait = rule.more_years(pick, test, first_look)
+            figures.add("more_years", wait, "no realistic amount would settle it")
+        else:
+            why = "more history would not help" if waiting else "the verdict is settled"
+            figures.add("more_years", None, why)
+        if verdict == "pass" and self._risk_free is None:
+            figures.add("undone_by_rate", _undoing_rate(pick, resampled), "no rate under 6% would")
+        else:
+            figures.add("undone_by_rate", None, "it is no pass, or the rate was given")
+        made = evidences.edge.design.notes() if evidences.edge else []
+        said = self._reasons(verdict, conditions, findings, figures.values)
+        return Assessment(
+            verdict=verdict,
+            reasons=tuple(dict.fromkeys([*said, *made, *self.scan.notes])),
+            conditions=tuple(conditions),
+            deploy=forecast.best,
+            params=forecast.params,
+            forecast=forecast,
+            edge_test=test,
+            audit=audit,
+            ledger=self.looks,
+            **figures.fields(),
+        )
+
+    def _reasons(
+        self,
+        verdict: Verdict,
+        conditions: Sequence[Condition],
+        findings: Sequence[Finding] | None,
+        figures: Mapping[str, float | None],
+    ) -> Iterator[str]:
+        if leaks := rule.leaks(findings):
+            yield from (_LEAK, *map(str, leaks))
+            return
+        opening, rate = _FINDINGS[verdict], figures["undone_by_rate"]
+        if rate is not None:
+            opening += f" unless cash paid about {rate:.1%} a year or more (set risk_free=)"
+        elif verdict == "inconclusive" and all(one.met for one in conditions[1:]) and findings:
+            opening = "Inconclusive: the figures alone would pass"
+        yield f"{opening}, {_scope(self.given, findings, self.market_name)}"
+        yield from rule.reasons(conditions, verdict)
+        if verdict == "inconclusive" and rule.waits_on_time(conditions):
+            yield _patience(figures["more_years"])
+        yield from map(str, findings or ())
+
+
+def _checked(given: Any, periods_per_year: float | None) -> Trials:
+    given = given.as_trials() if isinstance(given, FittedRecord) else given
+    trials = as_trials(given, periods_per_year=periods_per_year)
+    if trials.n_bars < FEWEST_BARS:
+        raise InputError(
+            f"Too little data: a verdict needs at least {FEWEST_BARS} bars, and there are "
+            f"{trials.n_bars}. Give more history. {' '.join(trials.notes)}".strip()
+        )
+    if trials.book is None:
+        refuse_other_units(trials)
+    return trials
+
+
+def _market(trials: Trials, benchmark: Any, cash: float) -> tuple[Floats | None, str | None]:
+    """The benchmark's returns over cash on each bar, and its name."""
+    market = market_of(trials, benchmark)
+    if market is None:
+        return None, None
+    if benchmark is None:
+        return market - cash, "buy-and-hold"
+    refuse_large_moves([market], trials.periods_per_year, "benchmark's returns")
+    return market - cash, GIVEN_BENCHMARK
+
+
+def _scan_over_cash(trials: Trials, rate: float) -> Scan:
+    """A scan of the returns over a cash return of ``rate`` a bar.
+
+    Known positions pay it for each unit held, so leverage is financed and idle capital earns it.
+    A bare table is taken to be fully invested.
+    """
+    if rate and trials.buy_and_hold is not None:
+        trials = replace(trials, buy_and_hold=trials.buy_and_hold - rate)
+    if rate and trials.book is not None:
+        book, source = trials.book.over_cash(trials.source, rate)
+        return Scan(replace(trials, book=book, source=source))
+    return Scan(trials, rate=rate)
+
+
+def _walks_findings(trials: Trials) -> Sequence[Finding] | None:
+    return trials.recipe.findings if isinstance(trials.recipe, WalkRecipe) else None
+
+
+def _undoing_rate(pick: Pick, resampled: Resampled) -> float | None:
+    """The lowest rate at which the edge test, or the pick's chance of loss, would bar a pass."""
+    forecast, year = pick.forecast, pick.trials.periods_per_year
+    invested = 1.0 if pick.followed is None else pick.followed.net_position.mean()
+    doubt = (forecast.high - forecast.low) / (2 * ndtri((1 + COVER) / 2))
+    stakes = [(forecast.mean, invested / np.nanstd(pick.returns))]
+    if pick.exposure is not None:
+        stakes.append((pick.expected_edge, (invested - pick.exposure.beta) / pick.edge.std()))
+
+    def undoes(rate: float) -> bool:
+        left = min(sharpe - rate * stake / np.sqrt(year) for sharpe, stake in stakes)
+        return left < -ndtri(rule.MOST_LOSS_CHANCE) * doubt or resampled.pvalue(rate) > LEVEL
+
+    lowest = bisect_left(_RATES, True, key=undoes)
+    return float(_RATES[lowest]) if lowest < len(_RATES) else None
+
+
+def _patience(years: float | None) -> str:
+    if years is None:
+        return "Any edge looks too small for a realistic amount of further history to settle."
+    months = int(np.ceil(12 * years))
+    wait = counted(round(years), "more year") if months > 18 else counted(months, "more month")
+    return f"If the forecast is right, roughly {wait} of history would settle it."
+
+
+def _scope(trials: Trials, findings: Sequence[Finding] | None, benchmark: str | None) -> str:
+    against = "cash" if benchmark is None else benchmark
+    if any(finding.is_doubt for finding in findings or ()):
+        return f"judged against {against}, but the audit could not rule out a leak."
+    if isinstance(trials.recipe, WalkRecipe):
+        seen = "leaks unchecked" if findings is None else "only signal checked for leaks"
+        return f"judged against {against} after costs, with {seen}."
+    if findings is None:
+        source = "the strategy itself (--strategy, or fw.sweep in Python)"
+        if benchmark is None:
+            return (
+                "judged against cash, with leaks and market exposure unchecked. To check them, "
+                f"give a benchmark (--benchmark) and {source}."
+            )
+        return f"judged against {against}, with leaks unchecked. To check them, give {source}."
+    if trials.book is None:
+        return (
+            f"judged against {against}, with no leak found. The strategy's own fills and costs "
+            "are unchecked."
+        )
+    return f"judged against {against} after costs, with no leak found."

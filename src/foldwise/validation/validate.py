@@ -1,0 +1,171 @@
+"""The main job: a verdict on a table of trials, and every second opinion, from one scan."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from foldwise.arrays import DEFAULT_SEED, Floats, Seed, generator
+from foldwise.engine.crossval import cross_validation
+from foldwise.engine.lengths import Window
+from foldwise.engine.performance import Performance, measure, rate_per_bar
+from foldwise.engine.record import CrossValidation, Plan
+from foldwise.engine.schemes import CPCV, Rolling, Scheme
+from foldwise.leakage import grid_edge_notes, idle_fold_notes
+from foldwise.ledger import LedgerPath
+from foldwise.overfit.bootstrap import REPS, BootstrapOptions
+from foldwise.overfit.luck_tests import luck_tests_of
+from foldwise.progress import stages
+from foldwise.robustness.checks import Checks
+from foldwise.selection import Select, as_rule
+from foldwise.validation.assessment import Assessor
+from foldwise.validation.result import Validation, provenance_of
+
+
+def validate(
+    trials: Any,
+    scheme: Scheme | None = None,
+    *,
+    select: Select = "sharpe",
+    benchmark: Any = None,
+    horizon: Window = "1y",
+    n_trials: int | None = None,
+    ledger: LedgerPath | None = None,
+    risk_free: float | None = None,
+    audit_runs: int | None = None,
+    periods_per_year: float | None = None,
+    rng: Seed = DEFAULT_SEED,
+) -> Validation:
+    """Is the edge real, which configuration should be deployed, and what should it earn?
+
+    Parameters
+    ----------
+    trials
+        What :func:`foldwise.sweep` or :func:`foldwise.walk_forward` gives, or a table of simple
+        returns with a column for each configuration that was tried.
+    scheme, select
+        They shape the classic walk-forward record, as in :func:`foldwise.cross_validate`. They do
+        not move the verdict.
+    benchmark
+        A market's returns, by default a sweep's buy-and-hold. Exposure to it is no edge.
+    horizon
+        How far ahead to forecast, in bars or as a span such as ``"6mo"``.
+    n_trials
+        Every configuration ever tried, where that is more than the table or the ledger holds.
+    ledger
+        A file that remembers what was tried, by default the sweep's. This look is added to it.
+    risk_free
+        An annual rate, as a fraction, that an edge must beat. Without it cash earns nothing, and
+        a pass says which rate would undo it.
+    audit_runs
+        About how often the audit may call the strategy: the ``runs`` of :func:`foldwise.audit`.
+    periods_per_year
+        Bars in a year, where there are no dates or they mislead.
+    rng
+        A seed or a generator, for the resamples.
+
+    Returns
+    -------
+    Validation
+        The ``verdict`` and its ``conditions``, what to ``deploy``, its ``forecast``, and the second
+        opinions. ``to_html`` writes the report.
+
+    References
+    ----------
+    Soloviov (2026), "Does Walk-Forward Validation Predict Out-of-Sample Performance?". The parts
+    give their own sources.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> returns = np.random.default_rng(0).normal(0.001, 0.01, (1000, 9))
+    >>> validate(returns, periods_per_year=252).verdict
+    'pass'
+    """
+    rule = as_rule(select)
+    assessor = Assessor(
+        trials,
+        benchmark=benchmark,
+        horizon=horizon,
+        n_trials=n_trials,
+        ledger=ledger,
+        risk_free=risk_free,
+        audit_runs=audit_runs,
+        periods_per_year=periods_per_year,
+        rng=rng,
+    )
+    scan, market, table = assessor.scan, assessor.market, assessor.given
+    plan = Plan.over(table, Rolling() if scheme is None else scheme)
+    walked = paths = cross_validation(scan, plan, rule)
+    if len(plan.paths) == 1 and table.n_configurations > 1:
+        paths = cross_validation(scan, Plan.over(table, CPCV()), rule)
+    # A sweep's buy-and-hold is no rival in the bootstrap tests. Only a given benchmark is.
+    rival = None if benchmark is None else market
+    luck = luck_tests_of(scan, BootstrapOptions(rival, REPS, None, generator(rng)), rng)
+    checks = Checks(scan, plan, walked, rule, market, generator(rng))
+    with stages("Validating", 4) as next_stage:
+        record, cpcv = walked(), None if paths().paths is None else paths()
+        next_stage()
+        robustness = checks.run()
+        next_stage()
+        assessment = assessor.assess()
+        next_stage()
+        opinions = luck(assessor.n_trials)
+    missing = {
+        "cpcv": (cpcv, "there is only one configuration"),
+        "audit": (assessment.audit, "a table of returns has no strategy to audit"),
+        "ledger": (assessment.ledger, "no ledger was given"),
+    }
+    undefined = {name: reason for name, (part, reason) in missing.items() if part is None}
+    notes = (
+        *record.notes,
+        *_assumptions(assessor, risk_free),
+        *assessment.forecast.notes,
+        *assessment.edge_test.notes,
+        *grid_edge_notes(table.grid, assessment.forecast.holding.lead),
+        *idle_fold_notes(record),
+    )
+    call = _call(
+        plan.scheme,
+        with_benchmark=benchmark is not None,
+        select=rule.name,
+        horizon=horizon,
+        n_trials=assessor.n_trials if assessor.n_trials > table.n_configurations else None,
+        risk_free=risk_free,
+        audit_runs=audit_runs,
+        periods_per_year=periods_per_year,
+        rng=rng,
+    )
+    return Validation(
+        **vars(replace(assessment, undefined={**assessment.undefined, **undefined})),
+        cross_validation=record,
+        performance=_performance(record, market, risk_free or 0.0),
+        cpcv=cpcv,
+        luck=opinions,
+        robustness=robustness,
+        trials=scan.trials,
+        provenance=provenance_of(table, call, rng, risk_free or 0.0, assessor.market_name),
+        notes=tuple(note for note in dict.fromkeys(notes) if note not in assessment.reasons),
+        benchmark=market,
+    )
+
+
+def _performance(record: CrossValidation, market: Floats | None, risk_free: float) -> Performance:
+    """Growth and drawdown are those of the account, so the risk-free rate goes back in."""
+    cash = rate_per_bar(risk_free, record.periods_per_year)
+    if market is not None:
+        market = market[record.plan.paths[0] >= 0] + cash
+    return measure(record.oos.to_numpy() + cash, record.periods_per_year, market, risk_free)
+
+
+def _assumptions(assessor: Assessor, risk_free: float | None) -> Iterator[str]:
+    if risk_free:
+        how = "taken from every bar" if assessor.given.book is None else "paid on each unit held"
+        yield f"Returns are over a risk-free rate of {risk_free:.2%} a year, {how}."
+    yield from assessor.looks.notes if assessor.looks else ()
+
+
+def _call(scheme: Scheme, *, with_benchmark: bool, **options: Any) -> str:
+    defaults = validate.__kwdefaults__ or {}
+    changed = [f"{key}={value!r}" for key, value in options.items() if value != defaults[key]]
+    market = ["benchmark=benchmark"] if with_benchmark else []
+    return f"fw.validate({', '.join(['trials', f'fw.{scheme!r}', *market, *changed])})"
