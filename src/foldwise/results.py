@@ -71,10 +71,10 @@ class Result:
 class Statistics:
     """Collects a result's numbers, and the reason for each one that is undefined.
 
-    >>> found = Statistics()
-    >>> found.add("mean", 0.5), found.add("sharpe", math.nan, "the returns never vary")
+    >>> figures = Statistics()
+    >>> figures.add("mean", 0.5), figures.add("sharpe", math.nan, "the returns never vary")
     (0.5, None)
-    >>> found.undefined
+    >>> figures.undefined
     {'sharpe': 'the returns never vary'}
     """
 
@@ -180,11 +180,11 @@ def answer(kind: type[Outcome], compute: Callable[[], Outcome]) -> Outcome:
 
 def gather(**parts: Callable[[], Result]) -> dict[str, Any]:
     """A bundle's fields: each part's result, or None with its reason under ``undefined``."""
-    found: dict[str, Any] = dict.fromkeys(parts)
+    figures: dict[str, Any] = dict.fromkeys(parts)
     undefined = {}
     for name, compute in parts.items():
         try:
-            found[name] = compute()
+            figures[name] = compute()
         except Undefined as reason:
             undefined[name] = str(reason)
-    return {**found, "undefined": undefined}
+    return {**figures, "undefined": undefined}

@@ -6,10 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from foldwise.engine.bars import Bars
 from foldwise.engine.long_run import sharpe_influence, variance_inflation
 from foldwise.engine.moments import Moments, Windows
-from foldwise.engine.ranking import best_columns, rank_correlations
+from foldwise.engine.rules import best_columns, rank_correlations
+from foldwise.engine.timeline import Bars
 
 LAYOUTS = [
     np.ascontiguousarray,

@@ -6,9 +6,7 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 import foldwise as fw
-from foldwise.engine.bars import Bars
-from foldwise.engine.lengths import bars_in
-from foldwise.engine.timeline import Timeline
+from foldwise.engine.timeline import Bars, Timeline, bars_in
 
 SCHEMES = [
     fw.Holdout(),

@@ -11,8 +11,8 @@ from scipy import stats
 
 import foldwise as fw
 from foldwise.data.holdings import Holding, Schedule
-from foldwise.engine.bars import Bars
 from foldwise.engine.moments import Windows
+from foldwise.engine.timeline import Bars
 from tests.forecasting.tables import bump, table
 from tests.tables import random_table
 

@@ -179,7 +179,7 @@ def test_settings_logs_and_names_that_a_global_shares_are_no_data():
 def test_a_walk_forward_doubts_a_table_in_fit_or_in_signal_and_clears_a_calendar():
     def doubted(fit, signal):
         record = fw.walk_forward(close.pct_change().dropna(), fit, signal)
-        return [finding.kind for finding in record.walk.findings if finding.is_doubt]
+        return [finding.kind for finding in record.recipe.findings if finding.is_doubt]
 
     assert doubted(len, lambda r, _: turn_of_the_month(r.index)) == []
     assert doubted(len, lambda r, _: np.sin(CENTRED.reindex(r.index))) == ["unresponsive"]

@@ -10,7 +10,7 @@ from purgedcv import probability_of_backtest_overfitting
 from scipy.stats import rankdata
 
 from foldwise import InputError, pbo
-from foldwise.engine.ranking import first_highest
+from foldwise.engine.rules import first_highest
 from tests.overfit.samples import daily, noise, sharpe
 
 

@@ -61,7 +61,7 @@ def test_the_commands_defaults_and_help_follow_the_librarys():
         (["--world", "mars"], "Unknown world 'mars'"),
         (["--world", "trend-grid", "--regime", "drift"], "The choices are: brief, medium"),
         (["--runs", "4"], "Set --runs to at least 12"),
-        (["--scoreboard", "--check"], "does not go with"),
+        (["--scoreboard", "--check"], "do not go with"),
         (["--out", f"{__file__}/below"], "is a file"),
     ],
 )

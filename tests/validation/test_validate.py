@@ -1,4 +1,5 @@
 import json
+from collections import Counter
 
 import numpy as np
 import pandas as pd
@@ -6,6 +7,8 @@ import pytest
 
 import foldwise as fw
 from foldwise import progress, sample
+from foldwise.backtest import runners
+from foldwise.validation import assessment
 from tests.tables import alpha_and_beta, annual_sharpe, random_table
 
 EDGE = random_table(750, mean=0.0015)
@@ -288,3 +291,26 @@ def test_returns_dated_a_bar_early_are_a_leak_and_no_fault_of_the_benchmark():
 
     trials = fw.sweep(sample.prices()["close"][:600], early, output="returns")
     assert fw.validate(trials).verdict == "fail"
+
+
+@pytest.mark.parametrize("output", ["positions", "returns"])
+def test_a_sweep_too_large_to_keep_is_run_three_times_at_most(monkeypatch, output):
+    closes, calls = (1 + random_table(600, 1)[0]).cumprod(), Counter()
+
+    def follow(prices, lag, band):
+        calls[lag, band] += 1
+        side = np.sign(prices.pct_change(lag) - band / 100)
+        return side if output == "positions" else side.shift() * prices.pct_change()
+
+    grid = {"lag": range(2, 22), "band": range(6)}
+    kept = fw.validate(fw.sweep(closes, follow, grid, output=output), risk_free=0.01)
+    monkeypatch.setattr(runners.Runner, "most_cells_kept", 0)
+    monkeypatch.setattr(assessment, "audit_trials", lambda *args, **options: None)
+    trials = fw.sweep(closes, follow, grid, output=output)
+    calls.clear()
+    streamed = fw.validate(trials, risk_free=0.01)
+    assert max(calls.values()) <= 3
+    assert streamed.forecast.mean == pytest.approx(kept.forecast.mean)
+    assert streamed.cross_validation.oos.tolist() == pytest.approx(
+        kept.cross_validation.oos.tolist()
+    )

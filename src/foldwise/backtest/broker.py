@@ -9,27 +9,95 @@ Positions are fractions of capital, in arrays with a row per asset and a column 
 where the fill is that bar's open or, with ``fill="close"``, the previous close.
 """
 
-from collections.abc import Iterator
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, dataclass, fields, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from foldwise.arrays import Floats, Ints
-from foldwise.backtest.execution import FILLS, Execution, per_asset
-from foldwise.backtest.fills import deciding_bars, gather, net_returns
-from foldwise.backtest.lean import Lean
-from foldwise.backtest.market import Market
-from foldwise.backtest.sizing import volatility_scale
+from foldwise.backtest.market import Market, PickledWithoutCaches
+from foldwise.compiled import kernel, summing_kernel
 from foldwise.data.trials import Followed
-from foldwise.errors import InputError
+from foldwise.errors import InputError, check_choice, check_count, check_number
 from foldwise.wording import counted
+
+Rate: TypeAlias = float | Mapping[Any, float]
+"""Basis points: one number, or a dict or a Series with one for each asset."""
+
+FILLS = ("open", "close")
+DEFAULT_COST_BPS = 5.0
+# Other backtesters take fees as fractions. No market is this cheap in basis points.
+_MISTAKEN_FRACTION = 0.01
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Execution:
+    """How positions are traded. :func:`foldwise.sweep` describes each option."""
+
+    cost_bps: Rate | None = None
+    borrow_bps: Rate = 0.0
+    fill: str | None = None
+    delay: int = 0
+    target_volatility: float | None = None
+    volatility_window: int = 63
+    max_leverage: float = 3.0
+
+    def __post_init__(self) -> None:
+        if self.fill is not None:
+            check_choice("fill", self.fill, FILLS)
+        check_count("delay", self.delay, least=0)
+        check_count("volatility_window", self.volatility_window, least=2)
+        check_number("max_leverage", self.max_leverage, above=0)
+        target = self.target_volatility
+        if target is not None and check_number("target_volatility", target, above=0) > 2:
+            raise InputError(
+                f"target_volatility is a fraction a year, so {target:g} means {target:.0%}. "
+                f"For {target:g}%, pass {target / 100:g}."
+            )
+
+    @property
+    def charged_bps(self) -> Rate:
+        """The cost of a unit traded, whether or not the user set it."""
+        return DEFAULT_COST_BPS if self.cost_bps is None else self.cost_bps
+
+    def changed(self) -> dict[str, Any]:
+        """The options that are not at their defaults."""
+        options = ((f.name, getattr(self, f.name), f.default) for f in fields(self))
+        return {
+            name: value
+            for name, value, default in options
+            if isinstance(value, pd.Series | np.ndarray) or value != default
+        }
+
+
+def per_asset(name: str, rate: Rate, assets: pd.Index) -> Floats:
+    """A rate in basis points as a fraction for each asset."""
+    if not isinstance(rate, Mapping | pd.Series):
+        return np.full(len(assets), _fraction(name, rate))
+    missing = [asset for asset in assets if asset not in rate]
+    if missing:
+        raise InputError(
+            f"{name} has no rate for {', '.join(map(repr, missing[:5]))}. Give one for each "
+            "asset, or one number for all."
+        )
+    return np.array([_fraction(f"{name}[{asset!r}]", rate[asset]) for asset in assets])
+
+
+def _fraction(name: str, rate: object) -> float:
+    bps = check_number(name, rate, least=0)
+    if 0 < bps <= _MISTAKEN_FRACTION:
+        raise InputError(
+            f"{name} is in basis points, so {bps:g} is next to nothing. For {bps * 100:g}%, give "
+            f"{bps * 1e4:g}; for no charge, give 0."
+        )
+    return bps / 1e4
 
 
 @dataclass(frozen=True, eq=False)
-class Broker(Lean):
+class Broker(PickledWithoutCaches):
     """One market, traded under one set of options.
 
     >>> market = Market.of(pd.DataFrame({"close": [100.0, 110.0, 99.0]}))
@@ -197,3 +265,106 @@ class Broker(Lean):
         options, assets = self.execution, self.market.assets
         borrow = per_asset("borrow_bps", options.borrow_bps, assets) / self.periods_per_year
         return per_asset("cost_bps", options.charged_bps, assets), borrow
+
+
+def deciding_bars(market: Market, delay: int, *, at_open: bool) -> Ints:
+    """The bar whose order each asset holds on each bar, or -1 where it holds nothing.
+
+    An asset trades on its own calendar. An order placed while it has no price is ignored: filling
+    that at the last price would trade on news that the price had not yet seen.
+    """
+    deciding = np.full(market.close.shape, -1)
+    for asset, priced in enumerate(market.priced):
+        own = np.flatnonzero(priced)
+        if not len(own):
+            continue
+        # An order waits through a holiday for the open, but is done at once at the close.
+        place = np.cumsum(priced) - (1 if at_open else priced) - 1 - delay
+        bars = own[np.maximum(place, 0)]
+        live = (place >= 0) & (np.arange(market.n_bars) <= own[-1])
+        if market.members is not None:
+            live &= market.members[asset, bars]
+        deciding[asset, live] = bars[live]
+    return deciding
+
+
+@kernel
+def gather(orders: Floats, bars: Ints) -> Floats:
+    """Each asset's order from the given bars, with zero for bar -1 and for NaN."""
+    held = np.empty(orders.shape)
+    for row in range(len(orders)):
+        for asset in range(len(bars)):
+            for bar in range(bars.shape[1]):
+                order = orders[row, asset, bars[asset, bar]]
+                held[row, asset, bar] = order if bars[asset, bar] >= 0 and order == order else 0.0
+    return held
+
+
+@kernel
+def net_returns(
+    orders: Floats,
+    lag: int,
+    before: Floats,
+    after: Floats,
+    cost: Floats,
+    borrow: Floats,
+    start: int,
+    out: Floats,
+) -> None:
+    """Fill ``out`` with each row's returns from bar ``start``, holding orders ``lag`` bars late."""
+    # Nothing is held before bar `lag`. Slices that start at zero let the loop use vectors.
+    first = max(start, lag)
+    held = np.empty(max(orders.shape[2] - first, 0) + 1)
+    for row in range(len(orders)):
+        out[row] = 0.0
+        earned = out[row, first - start :]
+        for asset in range(orders.shape[1] if len(earned) else 0):
+            placed, gaps, moves = orders[row, asset], before[asset, first:], after[asset, first:]
+            opening = placed[first - lag - 1] if first > lag else 0.0
+            held[0] = opening if opening == opening else 0.0
+            placed, fee, rent = placed[first - lag :], cost[asset], borrow[asset]
+            for bar in range(len(earned)):
+                held[bar + 1] = placed[bar] if placed[bar] == placed[bar] else 0.0
+            for bar in range(len(earned)):
+                old, new = held[bar], held[bar + 1]
+                charge = fee * abs(new - old) + rent * max(-new, 0.0)
+                earned[bar] += old * gaps[bar] + new * moves[bar] - charge
+
+
+@summing_kernel
+def volatility_scale(
+    weights: Floats, returns: Floats, window: int, target: float, most: float
+) -> Floats:
+    """The factor for each bar's weights: ``min(target / deviation, most)``.
+
+    The deviation (ddof=1, per bar) is that which the bar's weights, scaled to a gross size of one,
+    would have had over the ``window`` returns that end on that bar. So a full position aims at the
+    target and half a position at half of it. The factor is zero until there are enough returns.
+    """
+    n_assets, n_bars = weights.shape
+    scale, mixed = np.zeros(n_bars), np.zeros(n_bars)
+    total = squares = 0.0
+    for bar in range(window, n_bars):
+        # While the weights stand, the window slides. A fresh start each window stops any drift.
+        gross, afresh = 0.0, bar % window == 0
+        for asset in range(n_assets):
+            gross += abs(weights[asset, bar])
+            afresh |= weights[asset, bar] != weights[asset, bar - 1]
+        first = bar - window + 1 if afresh else bar
+        if afresh:
+            total = squares = 0.0
+        else:
+            total -= mixed[bar - window]
+            squares -= mixed[bar - window] ** 2
+        fresh = mixed[first : bar + 1]
+        fresh[:] = 0.0
+        for asset in range(n_assets):
+            weight, past = weights[asset, bar], returns[asset, first:]
+            for step in range(len(fresh) if weight != 0 else 0):
+                fresh[step] += weight * past[step]
+        for step in range(len(fresh)):
+            total += fresh[step]
+            squares += fresh[step] ** 2
+        deviation = np.sqrt(max(squares - total * total / window, 0.0) / (window - 1))
+        scale[bar] = target * gross / deviation if most * deviation > target * gross else most
+    return scale

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from foldwise.arrays import Bools, Ints
-from foldwise.backtest.lean import Lean
+from foldwise.backtest.market import PickledWithoutCaches
 from foldwise.data.grid import Axis, Grid
 from foldwise.errors import InputError
 from foldwise.wording import counted
@@ -21,7 +21,7 @@ _ABSENT = -1
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Configurations(Lean, Sequence[dict[str, Any]]):
+class Configurations(PickledWithoutCaches, Sequence[dict[str, Any]]):
     """A sequence of distinct parameter dicts.
 
     >>> list(Configurations.of({"fast": [5, 10], "slow": 50}))

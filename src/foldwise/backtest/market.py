@@ -1,6 +1,6 @@
-"""The prices that positions are filled at, found among a user's columns."""
+"""A user's prices: as a strategy gets them, as orders are filled at them, and who was listed."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from foldwise.arrays import Bools, Floats, Ints
-from foldwise.backtest.lean import Lean
 from foldwise.data.calendar import show_date
-from foldwise.data.frames import as_numbers
+from foldwise.data.frames import NOTES, as_frame, as_numbers, in_date_order
 from foldwise.errors import InputError
+from foldwise.wording import counted, first_few
 
 _CLOSES = ("close", "price", "last", "settle")
 _ADJUSTED = ("adjclose", "adjustedclose")
@@ -20,8 +20,15 @@ _IN_BAR = ("open", "high", "low")
 _STALE_BARS, _STALE_TIME = 5, pd.Timedelta(days=10)
 
 
+class PickledWithoutCaches:
+    """What is derived is quicker to work out again than to send, and would upset a cache's key."""
+
+    def __getstate__(self: Any) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+
 @dataclass(frozen=True, eq=False)
-class Market(Lean):
+class Market(PickledWithoutCaches):
     """Prices with a row per asset and a column per bar. NaN means that it did not trade."""
 
     index: pd.Index
@@ -192,3 +199,156 @@ def _refuse_fields_without_close(fields: dict[str, pd.DataFrame]) -> None:
         raise InputError(
             f"The prices have {', '.join(fields)} but no 'close' column. Give it that name."
         )
+
+
+@dataclass(frozen=True, eq=False)
+class Prices:
+    """A private copy of the user's prices, in date order, and the market that they hold."""
+
+    given: Any
+    """A Series, a frame, an array or a Polars or Arrow table. Hand out only ``copy()``."""
+    market: Market
+    notes: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, prices: Any, *, keep_empty_rows: bool = False) -> "Prices":
+        """Check and sort ``prices``, and drop the rows in which no asset has a price.
+
+        Such a row would blank a rolling mean for a whole window, and a blank compares as false.
+        """
+        if isinstance(prices, Prices):
+            return prices
+        frame = as_frame(prices, "prices")
+        ordered, sorting = in_date_order(frame, "prices")
+        rows = np.unique(frame.index.values, return_index=True)[1] if sorting else None
+        market = Market.of(ordered)
+        notes = [*frame.attrs.get(NOTES, ()), *sorting, *market.notes]
+        used = market.priced.any(axis=0)
+        if not used.any():
+            raise InputError("The prices are all blank. Give a table with numbers in it.")
+        if not (keep_empty_rows or used.all()):
+            rows = np.flatnonzero(used) if rows is None else rows[used]
+            market = Market.of(ordered[used])
+            notes.append(f"Dropped {counted(int((~used).sum()), 'row')} with no price.")
+        dated = isinstance(frame.index, pd.DatetimeIndex)
+        given = _copy(prices if rows is None else _take(prices, rows, renumber=dated))
+        if isinstance(given, pd.DataFrame | pd.Series):
+            # pandas copies the attributes in every operation, which would slow the strategy.
+            given.attrs.pop(NOTES, None)
+        return cls(given, market, tuple(notes))
+
+    def copy(self) -> Any:
+        """The prices as the user passed them, for a strategy to do with as it likes."""
+        return _copy(self.given)
+
+    def by_position(self, output: Any) -> Any:
+        """``output`` without its row numbers, if they are those of prices dated by a column."""
+        labels = getattr(self.given, "index", None)
+        numbered = isinstance(labels, pd.Index) and labels.dtype.kind in "iu"
+        if (
+            numbered
+            and isinstance(output, pd.Series | pd.DataFrame)
+            and output.index.equals(labels)
+        ):
+            return output.reset_index(drop=True)
+        return output
+
+    def between(self, start: int, stop: int) -> "Prices":
+        """The bars from ``start`` up to ``stop``."""
+        market, bars = self.market, slice(start, stop)
+        tables = {
+            name: getattr(market, name) for name in ("close", "open", "high", "low", "members")
+        }
+        cut = {name: table[:, bars].copy() for name, table in tables.items() if table is not None}
+        dated = isinstance(market.index, pd.DatetimeIndex)
+        given = _take(self.given, np.arange(market.n_bars)[bars], renumber=dated)
+        return Prices(given, replace(market, index=market.index[bars], **cut))
+
+
+def _copy(table: Any) -> Any:
+    if isinstance(table, pd.DataFrame | pd.Series | np.ndarray | list):
+        return table.copy()
+    if isinstance(table, tuple | dict):
+        return np.array(table) if isinstance(table, tuple) else pd.DataFrame(table)
+    # Arrow tables cannot be changed, and a Polars clone shares nothing that can.
+    return table.clone() if hasattr(table, "clone") else table
+
+
+def _take(table: Any, rows: Ints, *, renumber: bool = False) -> Any:
+    """Some rows of a table. ``renumber`` is for one whose dates are a column, not its index."""
+    if isinstance(table, dict):
+        table = pd.DataFrame(table)
+    if isinstance(table, pd.DataFrame | pd.Series):
+        taken = table.iloc[rows]
+        return (
+            taken.reset_index(drop=True) if renumber and table.index.dtype.kind in "iu" else taken
+        )
+    if isinstance(table, np.ndarray):
+        return table[rows]
+    if isinstance(table, list | tuple):
+        return [table[row] for row in rows]
+    import narwhals
+
+    native = narwhals.from_native(table, allow_series=True)
+    if isinstance(native, narwhals.LazyFrame):
+        return native.collect()[rows].lazy().to_native()
+    return native[rows].to_native()
+
+
+def membership(universe: Any, market: Market) -> tuple[Bools, list[str]]:
+    """Whether each asset (rows) is a member on each bar, and notes on what does not match.
+
+    ``universe`` has a column of true and false for each asset. A dated row stands until the next,
+    a blank is false, and nothing is a member before the first row.
+    """
+    if isinstance(getattr(universe, "index", None), pd.PeriodIndex):
+        raise InputError(
+            "The universe is dated by period, which would apply each row from the period's start. "
+            "Date each row by the day on which its members were known."
+        )
+    table, _ = in_date_order(as_frame(universe, "universe's rows"), "universe")
+    if isinstance(universe, np.ndarray | list) or market.n_assets == table.shape[1] == 1:
+        if table.shape[1] != market.n_assets:
+            raise InputError(f"The universe needs {market.n_assets:,} columns, one an asset.")
+        table = table.set_axis(market.assets, axis=1)
+    if not table.columns.is_unique or not table.columns.isin(market.assets).any():
+        raise InputError(
+            f"The universe needs one column for each asset, such as {market.assets[0]!r}, but its "
+            f"columns begin {table.columns[:3].tolist()}. If it is stacked, pivot it."
+        )
+    flags = _flags(table)
+    columns, rows = table.columns.get_indexer(market.assets), _standing_rows(table, market)
+    members = flags.T[np.ix_(columns, rows)] & (columns >= 0)[:, None] & (rows >= 0)
+    if not members.any():
+        raise InputError("No asset is in the universe on any bar of the prices. Check its dates.")
+    with_prices = market.assets[market.priced.any(axis=1)]
+    unpriced = table.columns[flags[np.unique(rows[rows >= 0])].any(axis=0)].difference(with_prices)
+    mismatches = (
+        (market.assets[columns < 0], "Assets missing from the universe are never held: {}."),
+        (unpriced, "Members with no prices are left out, which favours survivors: {}."),
+    )
+    return members, [text.format(first_few(names)) for names, text in mismatches if len(names)]
+
+
+def _flags(table: pd.DataFrame) -> Bools:
+    cells = table.to_numpy(dtype=object, na_value=False)
+    flags = cells == 1
+    odd = ~flags & (cells != 0)
+    if odd.any():
+        raise InputError(f"The universe must hold true or false, not {cells[odd][0]!r}.")
+    return flags
+
+
+def _standing_rows(table: pd.DataFrame, market: Market) -> Any:
+    """The row of ``table`` that is in force on each bar, or -1."""
+    dates, bars = table.index, market.index
+    if isinstance(dates, pd.DatetimeIndex) and isinstance(bars, pd.DatetimeIndex):
+        if dates.tz is None or bars.tz is None:
+            dates, bars = dates.tz_localize(None), bars.tz_localize(None)
+        return dates.as_unit("ns").searchsorted(bars.as_unit("ns"), side="right") - 1
+    if len(dates) != len(bars):
+        raise InputError(
+            f"The universe has {len(dates):,} rows and the prices have {len(bars):,}. "
+            "Give both dates, or the same length."
+        )
+    return np.arange(len(bars))

@@ -1,31 +1,71 @@
-"""What a sweep runs: prices, a strategy, its configurations and the way they are traded."""
+"""What a sweep runs: prices, a strategy and its configurations, and the checks on its output."""
 
+import hashlib
 import inspect
-from collections.abc import Callable, Mapping
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from pathlib import Path
+from types import ModuleType
+from typing import Any, TypeAlias
 
+import numpy as np
 import pandas as pd
 
 from foldwise.arrays import Floats
-from foldwise.backtest.builtin import BuiltIn
+from foldwise.backtest.broker import Execution
 from foldwise.backtest.configurations import Configurations, SweptGrid, describe
-from foldwise.backtest.execution import Execution
-from foldwise.backtest.lean import Lean
-from foldwise.backtest.positions import checked_positions
-from foldwise.backtest.prices import Prices
-from foldwise.backtest.universe import membership
+from foldwise.backtest.market import Market, PickledWithoutCaches, Prices, membership
+from foldwise.compiled import kernel
+from foldwise.data.calendar import show_date
+from foldwise.data.frames import as_dates, as_frame
 from foldwise.data.grid import Grid
 from foldwise.errors import InputError, check_choice
 from foldwise.ledger import Attempt
 
+Table: TypeAlias = dict[str, np.ndarray[Any, Any]]
+"""Each parameter's value in each of some configurations."""
+
+Signals: TypeAlias = Callable[[Table], Floats]
+"""Positions by configuration, asset and bar. It releases the GIL and is safe in several threads."""
+
 OUTPUTS = ("positions", "returns")
 _COLUMNS_NAMED = 8
+_AS_GOOD_AS_INFINITE = 1e100
+
+
+class BuiltIn(ABC):
+    """A strategy whose indicator work is shared across the grid."""
+
+    __name__: str
+    __signature__: inspect.Signature
+    default_grid: Mapping[str, Sequence[Any]]
+
+    @abstractmethod
+    def __call__(self, prices: Any, *args: Any, **params: Any) -> Any:
+        """The positions of one configuration, as any strategy gives them."""
+
+    @abstractmethod
+    def usable(self, configurations: Configurations) -> Configurations:
+        """Refuse bad values, and skip combinations that make no sense, with a note."""
+
+    @abstractmethod
+    def table(self, configurations: Configurations) -> Table:
+        """The parameters as arrays, with defaults filled in."""
+
+    @abstractmethod
+    def slowest(self, table: Table) -> Sequence[int]:
+        """A few configurations, among which is the last to be ready."""
+
+    @abstractmethod
+    def prepare(self, market: Market) -> Signals:
+        """Do the work that all configurations share."""
 
 
 @dataclass(frozen=True, eq=False)
-class Recipe(Lean):
+class Recipe(PickledWithoutCaches):
     """A sweep's checked inputs. Making one runs nothing."""
 
     prices: Prices
@@ -75,6 +115,11 @@ class Recipe(Lean):
             settings["universe"] = True
         closes = pd.DataFrame(market.close.T, market.index, market.assets, copy=False)
         return Attempt(closes, self.strategy, self.grid, settings)
+
+    @cached_property
+    def remembered(self) -> dict[int, Floats]:
+        """The outputs of columns that were asked for singly, oldest first. See ``Swept.recall``."""
+        return {}
 
     def call(self, params: Mapping[str, Any], prices: Any = None) -> Floats:
         """The strategy's checked output, with a row per asset and a column per bar.
@@ -166,3 +211,154 @@ def _check_names(strategy: Callable[..., Any], names: tuple[str, ...]) -> None:
             f"The grid does not fit {_name(strategy)}{signature}: {error}. A strategy takes the "
             "prices first, and the grid gives each other parameter that has no default."
         ) from None
+
+
+def checked_positions(
+    output: Any, index: pd.Index, assets: pd.Index | None = None, *, what: str = "positions"
+) -> Floats:
+    """``output`` as a new array with a row per asset and a column per bar of ``index``.
+
+    NaN stands for "not ready". Without ``assets`` there is one. Assets that a frame leaves out
+    are never held.
+
+    >>> checked_positions([None, True, False], pd.RangeIndex(3)).tolist()
+    [[nan, 1.0, 0.0]]
+    """
+    table = _as_table(output, what)
+    _check_bars(table, index, what)
+    n_assets = 1 if assets is None else len(assets)
+    if assets is not None and n_assets > 1 and isinstance(table, pd.DataFrame):
+        table = _by_asset(table, assets, what)
+    values = _as_floats(table, what).reshape(len(index), -1)
+    if values.shape[1] != n_assets:
+        raise InputError(
+            f"The {what} must be one series, not {values.shape[1]:,} columns. Return one column."
+            if n_assets == 1
+            else f"The {what} need a column for each of the {n_assets:,} assets, but have "
+            f"{values.shape[1]:,}. Return a frame of weights shaped as the closes."
+        )
+    rows = np.array(values.T, order="C")
+    if _count_infinite(rows):
+        bar = np.argwhere(np.abs(values) > _AS_GOOD_AS_INFINITE)[0, 0]
+        raise InputError(
+            f"The {what} are infinite at {show_date(index[bar])}, as dividing by zero would make "
+            "them. Clip them, or make them missing there."
+        )
+    return rows
+
+
+@kernel
+def _count_infinite(rows: Floats) -> int:
+    count, values = 0, rows.ravel()
+    for place in range(len(values)):
+        count += abs(values[place]) > _AS_GOOD_AS_INFINITE
+    return count
+
+
+def _as_table(output: Any, what: str) -> Any:
+    if isinstance(output, pd.Series | pd.DataFrame) and output.index.dtype.kind == "M":
+        return output
+    if isinstance(output, list | pd.Index | pd.api.extensions.ExtensionArray):
+        output = pd.DataFrame(output).to_numpy()
+    if isinstance(output, np.ma.MaskedArray):
+        output = np.ma.filled(output.astype(np.float64), np.nan)
+    if isinstance(output, np.ndarray) and output.ndim in (1, 2):
+        return output
+    if not hasattr(output, "__len__") or isinstance(output, str | tuple | np.ndarray):
+        found = "nothing" if output is None else f"of type {type(output).__name__}"
+        raise InputError(
+            f"The {what} are {found}. Return a Series, a frame or an array with a row per bar."
+        )
+    return as_frame(output, what)
+
+
+def _check_bars(table: Any, index: pd.Index, what: str) -> None:
+    if len(table) != len(index):
+        stacked = isinstance(getattr(table, "index", None), pd.MultiIndex)
+        fix = ".unstack().reindex(index)" if stacked else ".reindex(index)"
+        raise InputError(
+            f"The {what} have {len(table):,} rows for {len(index):,} bars. Give one a bar, and "
+            f"leave those that are not ready missing, as {fix} does with the bars' index."
+        )
+    if isinstance(table, np.ndarray) or table.index.equals(index):
+        return
+    labels = table.index
+    if labels.equals(pd.RangeIndex(len(index))):
+        return  # Row numbers, from a table that kept its dates in a column or had none.
+    dates = as_dates(labels)
+    pairs = zip(labels if dates is None else dates, index, strict=True)
+    for bar, (found, expected) in enumerate(pairs):
+        if found != expected:
+            raise InputError(
+                f"The {what} have other dates than the prices: row {bar:,} is {show_date(found)}, "
+                f"not {show_date(expected)}. Keep the prices' index."
+            )
+
+
+def _by_asset(table: pd.DataFrame, assets: pd.Index, what: str) -> pd.DataFrame:
+    labels = table.columns
+    unnamed = isinstance(labels, pd.RangeIndex) and not labels.isin(assets).all()
+    if labels.equals(assets) or unnamed:
+        return table
+    strangers = labels[~labels.isin(assets) | labels.duplicated()]
+    if len(strangers):
+        raise InputError(
+            f"The {what} have a column {strangers[0]!r}, which is repeated or is not one of the "
+            f"assets. Label each column with an asset, such as {assets[0]!r}."
+        )
+    return table.reindex(columns=assets)
+
+
+def _as_floats(table: Any, what: str) -> Floats:
+    values = np.asarray(table) if isinstance(table, np.ndarray) else table.to_numpy()
+    if values.dtype.kind in "biuf":
+        return values.astype(np.float64, copy=False)
+    try:
+        if values.dtype.kind != "O":
+            raise TypeError(f"they hold {values.dtype} values")
+        return np.where(pd.isna(values), np.nan, values).astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"The {what} must be numbers, such as 1, 0 and -1: {error}.") from error
+
+
+def load_strategy(reference: str) -> Callable[..., Any]:
+    """The function that ``"my_file.py:my_function"`` names. The file is run, as an import would.
+
+    It may import the files beside it. Its code travels with the work, so a process pool or a
+    cluster needs no copy.
+    """
+    name, _, function = reference.rpartition(":")
+    if not name or not function.isidentifier():
+        raise InputError(
+            f"Name the file and its function, as in my_file.py:my_function, not {reference!r}."
+        )
+    module = _run(Path(name).expanduser().resolve())
+    functions = {key: value for key, value in vars(module).items() if callable(value)}
+    if function not in functions:
+        own = [k for k, v in functions.items() if getattr(v, "__module__", "") == module.__name__]
+        if not own:
+            raise InputError(f"{name} defines no function. Add {function}(prices, **params).")
+        check_choice(f"function in {name}:", function, own)
+    return functions[function]
+
+
+def _run(path: Path) -> ModuleType:
+    import cloudpickle
+
+    try:
+        source = path.read_bytes()
+    except OSError as error:
+        raise InputError(f"Cannot read the strategy's file {path}: {error.strerror}.") from error
+    # The file's own name could be that of a library, such as signal.py.
+    module = ModuleType(f"strategy_{hashlib.sha256(bytes(path)).hexdigest()[:12]}")
+    module.__file__ = str(path)
+    sys.modules[module.__name__] = module
+    if str(path.parent) not in sys.path:
+        sys.path.append(str(path.parent))
+    try:
+        exec(compile(source, path, "exec", dont_inherit=True), vars(module))
+    except (Exception, SystemExit) as error:
+        del sys.modules[module.__name__]
+        raise InputError(f"Running {path} failed: {type(error).__name__}: {error}") from error
+    cloudpickle.register_pickle_by_value(module)
+    return module

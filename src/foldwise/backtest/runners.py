@@ -1,32 +1,71 @@
 """Run some of a recipe's configurations: a user's function one by one, a built-in in batches."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from foldwise.arrays import Floats, Ints
+from foldwise.arrays import Bools, Floats, Ints
 from foldwise.backtest.broker import Broker
-from foldwise.backtest.builtin import BuiltIn, Signals, Table
 from foldwise.backtest.configurations import describe
-from foldwise.backtest.lean import Lean
-from foldwise.backtest.recipe import Recipe
-from foldwise.backtest.survey import Survey, readiness
+from foldwise.backtest.market import PickledWithoutCaches
+from foldwise.backtest.recipe import BuiltIn, Recipe, Signals, Table
+from foldwise.compiled import kernel
 from foldwise.data.tables import refuse_prices
 from foldwise.data.trials import CHUNK_CELLS
 from foldwise.errors import InputError
 from foldwise.wording import counted
+
+OUTSIZED = 10
+"""Positions that sum to more than this many times capital are unlikely to be fractions."""
 
 _BATCH_CELLS = 100_000
 """Positions made at a time. They are still in the processor's cache when they are traded."""
 _FEWEST_BARS = 2
 
 
+class Readiness(NamedTuple):
+    """Findings on some configurations. ``|`` joins those of two groups."""
+
+    start: int = 0
+    """The first bar that all of them can earn."""
+    lapsed: int = 0
+    """How many go missing again, on a bar with a price, after they are ready."""
+    outsized: int = 0
+    """How many take an outsized position."""
+
+    def __or__(self, other: "Readiness") -> "Readiness":
+        start = max(self.start, other.start)
+        return Readiness(start, self.lapsed + other.lapsed, self.outsized + other.outsized)
+
+
+@kernel
+def readiness_of(output: Floats, priced: Bools) -> tuple[int, int, int]:
+    """One configuration's first bar with a value, and 1 or 0 for a lapse and an outsized value."""
+    n_bars = output.shape[1]
+    ready, lapses, gross = n_bars, 0, np.zeros(n_bars)
+    for asset in range(len(output)):
+        first = 0
+        while first < n_bars and output[asset, first] != output[asset, first]:
+            first += 1
+        ready, values, expected = min(ready, first), output[asset, first:], priced[asset, first:]
+        sizes = gross[first:]
+        for bar in range(len(values)):
+            missing = values[bar] != values[bar]
+            lapses += missing & expected[bar]
+            sizes[bar] += 0.0 if missing else abs(values[bar])
+    outsized = 0
+    for bar in range(n_bars):
+        outsized += gross[bar] > OUTSIZED
+    return ready, min(lapses, 1), min(outsized, 1)
+
+
 @dataclass(frozen=True, eq=False)
-class Runner(Lean, ABC):
+class Runner(PickledWithoutCaches, ABC):
     """Makes columns of returns. Each is computed over the whole history, whatever the others."""
 
     recipe: Recipe
@@ -45,15 +84,25 @@ class Runner(Lean, ABC):
         return kind(recipe, broker)
 
     @abstractmethod
-    def fill(self, out: Floats, columns: Ints, start: int) -> Survey:
+    def fill(self, out: Floats, columns: Ints, start: int) -> Readiness:
         """Write each column's returns from bar ``start`` on into a row of ``out``."""
 
     def output(self, column: int) -> Floats:
         """What the strategy gives for one configuration, by asset and bar."""
+        if (remembered := self.recipe.remembered.get(column)) is not None:
+            return remembered
         return self.recipe.call(self.recipe.configurations[column])
 
-    def foresee(self) -> Survey | None:
-        """The survey of the whole grid, if that can be had without running it."""
+    def record(self, columns: Iterable[int]) -> tuple[list[Floats], Readiness]:
+        """The outputs of some columns, not yet traded."""
+        stack, readiness = [], Readiness()
+        for column in columns:
+            stack.append(self.output(column))
+            readiness |= self._readiness(stack[-1], column)
+        return stack, readiness
+
+    def foresee(self) -> Readiness | None:
+        """The readiness of the whole grid, if that can be had without running it."""
         return None
 
     def chunks(self, count: int | None = None) -> list[range]:
@@ -66,8 +115,8 @@ class Runner(Lean, ABC):
         # A user's function may be slow, so even a small grid is shared out and shows progress.
         return min(CHUNK_CELLS // self.broker.market.n_bars, count // 64)
 
-    def _survey(self, output: Floats, column: int) -> Survey:
-        ready, lapsed, outsized = readiness(output, self.broker.market.priced)
+    def _readiness(self, output: Floats, column: int) -> Readiness:
+        ready, lapsed, outsized = readiness_of(output, self.broker.market.priced)
         start, n_bars = self._first_bar(ready), output.shape[1]
         if start > n_bars - _FEWEST_BARS:
             state = "is never ready" if ready == n_bars else "is ready too late to be judged"
@@ -75,7 +124,7 @@ class Runner(Lean, ABC):
                 f"With {describe(self.recipe.configurations[column])}, {self.recipe.name} {state} "
                 f"in {counted(n_bars, 'bar')}. Give more history, or use shorter windows."
             )
-        return Survey(start, lapsed, outsized)
+        return Readiness(start, lapsed, outsized)
 
     def _first_bar(self, ready: int) -> int:
         return self.broker.first_earning_bar(ready)
@@ -84,36 +133,28 @@ class Runner(Lean, ABC):
 class FunctionRunner(Runner):
     """A user's function that gives positions."""
 
-    def fill(self, out: Floats, columns: Ints, start: int) -> Survey:
-        survey = Survey()
+    def fill(self, out: Floats, columns: Ints, start: int) -> Readiness:
+        readiness = Readiness()
         for row, column in enumerate(columns.tolist()):
             positions = self.output(column)
-            survey |= self._survey(positions, column)
+            readiness |= self._readiness(positions, column)
             self.broker.earn(positions[None], start, out[row : row + 1])
-        return survey
-
-    def record(self, columns: range) -> tuple[list[Floats], Survey]:
-        """The positions of some columns, not yet traded."""
-        stack, survey = [], Survey()
-        for column in columns:
-            stack.append(self.output(column))
-            survey |= self._survey(stack[-1], column)
-        return stack, survey
+        return readiness
 
 
 class ReturnsRunner(Runner):
     """A user's function that gives its own returns."""
 
-    def fill(self, out: Floats, columns: Ints, start: int) -> Survey:
-        survey = Survey()
+    def fill(self, out: Floats, columns: Ints, start: int) -> Readiness:
+        readiness = Readiness()
         for row, column in enumerate(columns.tolist()):
             returns = self.output(column)
-            survey |= self._survey(returns, column)
+            readiness |= self._readiness(returns, column)
             missing = np.isnan(returns)
             label = pd.Index([describe(self.recipe.configurations[column])])
             refuse_prices(returns[~missing][:, None], label, self.broker.periods_per_year)
             out[row] = np.where(missing, 0.0, returns)[0, start:]
-        return survey
+        return readiness
 
     def _first_bar(self, ready: int) -> int:
         return ready
@@ -128,12 +169,12 @@ class BatchRunner(Runner):
     def _stack(self, columns: Ints) -> Floats:
         """Positions by column, asset and bar."""
 
-    def fill(self, out: Floats, columns: Ints, start: int) -> Survey:
+    def fill(self, out: Floats, columns: Ints, start: int) -> Readiness:
         width = max(_BATCH_CELLS // self.broker.market.close.size, 1)
         for first in range(0, len(columns), width):
             batch = slice(first, first + width)
             self.broker.earn(self._stack(columns[batch]), start, out[batch])
-        return Survey()
+        return Readiness()
 
     def output(self, column: int) -> Floats:
         return self._stack(np.array([column]))[0]
@@ -162,9 +203,11 @@ class BuiltInRunner(BatchRunner):
 
     most_cells_kept = 25_000_000
 
-    def foresee(self) -> Survey:
+    def foresee(self) -> Readiness:
         slowest = self._strategy.slowest(self._table)
-        return Survey(max(self._survey(self.output(column), column).start for column in slowest))
+        return Readiness(
+            max(self._readiness(self.output(column), column).start for column in slowest)
+        )
 
     def _stack(self, columns: Ints) -> Floats:
         return self._signals({name: values[columns] for name, values in self._table.items()})

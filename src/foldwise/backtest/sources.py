@@ -3,16 +3,18 @@
 from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
-from operator import or_
+from itertools import groupby
+from operator import itemgetter, or_
 from typing import Any, TypeVar
 
 import numpy as np
 
 from foldwise.arrays import Floats, Ints
 from foldwise.backtest.cache import ChunkCache
-from foldwise.backtest.runners import FunctionRunner, RecordedRunner, Runner
-from foldwise.backtest.survey import Survey
-from foldwise.data.trials import InMemory, Source, Summariser
+from foldwise.backtest.market import PickledWithoutCaches
+from foldwise.backtest.runners import FunctionRunner, Readiness, RecordedRunner, Runner
+from foldwise.data.holdings import Schedule
+from foldwise.data.trials import Followed, InMemory, Source, Summariser
 from foldwise.errors import InputError
 from foldwise.parallel import Workers, thread_map
 from foldwise.progress import track
@@ -27,6 +29,8 @@ _FEW_CHUNKS = 32
 """So few are over before a progress bar could be read."""
 _TASK = "Sweep"
 
+_MOST_CELLS_REMEMBERED = 50_000_000
+
 
 @dataclass(frozen=True, eq=False)
 class _Job:
@@ -35,15 +39,14 @@ class _Job:
     runner: Runner
     start: int
 
-    def returns(self, columns: range | Ints) -> tuple[Floats, Survey]:
+    def returns(self, columns: range | Ints) -> tuple[Floats, Readiness]:
         rows = np.empty((len(columns), self.runner.broker.market.n_bars - self.start))
         return rows, self.runner.fill(rows, np.asarray(columns), self.start)
 
-    def positions(self, columns: range) -> tuple[list[Floats], Survey]:
-        assert isinstance(self.runner, FunctionRunner)
+    def positions(self, columns: Sequence[int]) -> tuple[list[Floats], Readiness]:
         return self.runner.record(columns)
 
-    def survey(self, columns: range) -> Survey:
+    def readiness(self, columns: range) -> Readiness:
         return self.returns(columns)[1]
 
     def summary(self, columns: range, summarise: Summariser[Outcome]) -> Outcome:
@@ -76,7 +79,7 @@ class Swept:
         def fill(part: slice) -> None:
             runner.fill(rows[part], which[part], self.start)
 
-        if runner.threaded or len(which) <= _FEW_COLUMNS:
+        if runner.threaded or self.recall(which) or len(which) <= _FEW_COLUMNS:
             threads = self.workers.cores(threaded=True) if runner.threaded else 1
             filling = thread_map(fill, parts, threads=threads)
             list(track(filling, _TASK, len(parts)) if len(parts) > _FEW_CHUNKS else filling)
@@ -85,6 +88,26 @@ class Swept:
             for part, (returns, _) in zip(parts, made, strict=True):
                 rows[part] = returns
         return rows.T
+
+    def recall(self, which: Ints) -> bool:
+        """Have the recipe remember these columns' outputs, if they fit, and say whether they do.
+
+        The parts of a validation ask for much the same columns, and a strategy may be slow.
+        """
+        remembered, wanted = self.runner.recipe.remembered, np.unique(which).tolist()
+        room = _MOST_CELLS_REMEMBERED // self.runner.broker.market.close.size
+        if len(wanted) > room:
+            return False
+        missing = [column for column in wanted if column not in remembered]
+        for column in list(remembered):
+            if len(remembered) + len(missing) > room and column not in wanted:
+                del remembered[column]
+        tasks = [missing[part.start : part.stop] for part in self.runner.chunks(len(missing))]
+        few = len(missing) <= _FEW_COLUMNS
+        made = map(self.runner.record, tasks) if few else self._run(_Job.positions, tasks)
+        for columns, (outputs, _) in zip(tasks, made, strict=True):
+            remembered.update(zip(columns, outputs, strict=True))
+        return True
 
     def map_chunks(self, summarise: Summariser[Outcome]) -> Iterator[Outcome]:
         return self.map(partial(_Job.summary, summarise=summarise))
@@ -108,23 +131,23 @@ class Swept:
 
 def make_source(
     runner: Runner, workers: Workers, cache: ChunkCache | None
-) -> tuple[Source, Runner, Survey]:
+) -> tuple[Source, Runner, Readiness]:
     """A sweep's table from the first bar that all can earn, and the runner of its positions."""
-    survey = runner.foresee()
-    swept = Swept(runner, survey.start if survey else 0, workers, cache)
+    readiness = runner.foresee()
+    swept = Swept(runner, readiness.start if readiness else 0, workers, cache)
     count, shape = len(runner.recipe.configurations), runner.broker.market.close.shape
     if count * swept.n_bars > runner.most_cells_kept:
-        survey = survey or reduce(or_, swept.map(_Job.survey))
-        return replace(swept, start=survey.start), runner, survey
+        readiness = readiness or reduce(or_, swept.map(_Job.readiness))
+        return replace(swept, start=readiness.start), runner, readiness
     if isinstance(runner, FunctionRunner) and count * shape[0] * shape[1] <= _MOST_POSITIONS_KEPT:
-        positions, survey = _collect(swept, _Job.positions, shape)
+        positions, readiness = _collect(swept, _Job.positions, shape)
         runner = RecordedRunner(runner.recipe, runner.broker, positions)
-        swept = Swept(runner, survey.start, workers, cache)
-    elif survey is None or cache is not None or workers.cluster is not None:
-        rows, found = _collect(swept, _Job.returns, (swept.n_bars,))
-        survey = survey or found
-        return InMemory(_without_first(rows, survey.start - swept.start).T), runner, survey
-    return InMemory(swept.columns(np.arange(count))), runner, survey
+        swept = Swept(runner, readiness.start, workers, cache)
+    elif readiness is None or cache is not None or workers.cluster is not None:
+        rows, of_chunk = _collect(swept, _Job.returns, (swept.n_bars,))
+        readiness = readiness or of_chunk
+        return InMemory(_without_first(rows, readiness.start - swept.start).T), runner, readiness
+    return InMemory(swept.columns(np.arange(count))), runner, readiness
 
 
 def remade(source: Source, runner: Runner, start: int) -> Source:
@@ -136,16 +159,16 @@ def remade(source: Source, runner: Runner, start: int) -> Source:
 
 
 def _collect(
-    swept: Swept, work: Callable[[_Job, range], tuple[Any, Survey]], shape: tuple[int, ...]
-) -> tuple[Floats, Survey]:
+    swept: Swept, work: Callable[[_Job, range], tuple[Any, Readiness]], shape: tuple[int, ...]
+) -> tuple[Floats, Readiness]:
     """An array of the given shape for each column, in one stack."""
-    runner, survey = swept.runner, Survey()
+    runner, readiness = swept.runner, Readiness()
     stack = np.empty((len(runner.recipe.configurations), *shape))
-    for chunk, (arrays, found) in zip(runner.chunks(), swept.map(work), strict=True):
+    for chunk, (arrays, of_chunk) in zip(runner.chunks(), swept.map(work), strict=True):
         for column, array in zip(chunk, arrays, strict=True):
             stack[column] = array
-        survey |= found
-    return stack, survey
+        readiness |= of_chunk
+    return stack, readiness
 
 
 def _without_first(rows: Floats, count: int) -> Floats:
@@ -155,3 +178,38 @@ def _without_first(rows: Floats, count: int) -> Floats:
     for row in range(len(rows) if count else 0):
         packed[row] = rows[row, count:]
     return packed
+
+
+@dataclass(frozen=True, eq=False)
+class SweptBook(PickledWithoutCaches):
+    """The positions behind a sweep whose table begins at bar ``start`` of the prices."""
+
+    runner: Runner
+    start: int
+
+    @property
+    def terms(self) -> dict[str, Any]:
+        return self.runner.broker.terms
+
+    def follow(self, schedule: Schedule) -> Followed:
+        """The holding for bar t places the order on bar t - 1, so a delay holds up a switch too."""
+        broker = self.runner.broker
+        orders = np.zeros(broker.market.close.shape)
+        for column, stretches in groupby(sorted(schedule.stretches()), itemgetter(0)):
+            positions = self._positions(column)
+            for _, weight, first, stop in stretches:
+                bars = slice(self.start - 1 + first, self.start - 1 + stop)
+                orders[:, bars] += weight * np.nan_to_num(positions[:, bars])
+        return broker.follow(orders, self.start)
+
+    def unpaid_spreads(self) -> Floats | None:
+        return self.runner.broker.unpaid_spreads()
+
+    def over_cash(self, source: Source, rate: float) -> "tuple[SweptBook, Source]":
+        runner = replace(self.runner, broker=replace(self.runner.broker, cash=rate))
+        return replace(self, runner=runner), remade(source, runner, self.start)
+
+    def _positions(self, column: int) -> Floats:
+        if not self.runner.threaded:
+            Swept(self.runner, self.start, Workers(None, None), None).recall(np.array([column]))
+        return self.runner.output(column)

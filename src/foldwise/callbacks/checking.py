@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from foldwise.arrays import Floats, Seed, generator
 from foldwise.callbacks.inputs import Callback, Features, Inputs
 from foldwise.data.frames import as_dates
-from foldwise.engine.bars import Bars
+from foldwise.engine.timeline import Bars
 from foldwise.errors import InputError
 from foldwise.leakage.auditing import Inspection, default_runs, shares
 from foldwise.leakage.findings import Finding

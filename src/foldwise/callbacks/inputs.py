@@ -15,7 +15,7 @@ from foldwise.data import calendar
 from foldwise.data.calendar import show_date
 from foldwise.data.frames import NOTES, as_dates, as_frame, as_numbers, in_date_order
 from foldwise.data.tables import refuse_infinities, refuse_prices
-from foldwise.engine.bars import Bars
+from foldwise.engine.timeline import Bars
 from foldwise.errors import InputError
 from foldwise.wording import counted
 

@@ -11,21 +11,18 @@ import pandas as pd
 
 from foldwise.arrays import DEFAULT_SEED, Bools, Floats, Ints, Seed
 from foldwise.backtest import Broker, Execution
-from foldwise.backtest.execution import Rate
+from foldwise.backtest.broker import Rate
 from foldwise.callbacks.checking import Label, check_signal, find_labels, plain_params
 from foldwise.callbacks.inputs import Callback, Inputs
 from foldwise.data.grid import Grid
 from foldwise.data.holdings import Schedule
 from foldwise.data.tables import as_trials
 from foldwise.data.trials import Followed, InMemory, Source, Trials
-from foldwise.engine.bars import Bars, Fold
 from foldwise.engine.diagnostics import Measured, instability
 from foldwise.engine.moments import Moments
 from foldwise.engine.record import CrossValidation, Picks, Plan, report
-from foldwise.engine.schemes import Rolling, Scheme
-from foldwise.engine.schemes.base import check_scheme
-from foldwise.engine.schemes.purging import PurgingScheme
-from foldwise.engine.timeline import Timeline
+from foldwise.engine.schemes import PurgingScheme, Rolling, Scheme, check_scheme
+from foldwise.engine.timeline import Bars, Fold, Timeline
 from foldwise.errors import InputError
 from foldwise.leakage import Finding, idle_fold_notes
 from foldwise.ledger import Attempt, record

@@ -264,11 +264,11 @@ def _axis(name: str, values: Sequence[Any] | pd.Index) -> Axis:
 
 def _ranked(name: str, distinct: list[Any], codes: Ints) -> Axis:
     """The axis on which each column has the value ``distinct[code]``."""
-    found = [None if pd.isna(value) is True else value for value in distinct]
-    numbers = _as_numbers(found)
+    present = [None if pd.isna(value) is True else value for value in distinct]
+    numbers = _as_numbers(present)
     ordered = numbers is not None
-    keys: list[Any] = numbers if numbers is not None else [_category_key(v) for v in found]
-    by_key = dict(zip(keys, numbers or found, strict=True))
+    keys: list[Any] = numbers if numbers is not None else [_category_key(v) for v in present]
+    by_key = dict(zip(keys, numbers or present, strict=True))
     rank_of = {key: rank for rank, key in enumerate(sorted(by_key))}
     ranks = np.array([rank_of[key] for key in keys], dtype=np.int64)[codes]
     return Axis(name, tuple(by_key[key] for key in rank_of), ranks, ordered)

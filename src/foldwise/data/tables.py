@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from foldwise.arrays import Bools, Floats, Ints
+from foldwise.arrays import Bools, Floats, Ints, evenly_spread
 from foldwise.data import calendar
 from foldwise.data.calendar import show_date
 from foldwise.data.frames import NOTES, as_frame, as_numbers, in_date_order
@@ -18,6 +18,10 @@ from foldwise.wording import counted
 Table = np.ndarray[Any, Any]
 
 _PARTIAL = "Starting late or ending early, and so judged on their own bars: {}."
+
+ENOUGH_BARS = 20
+_COLUMNS_SEEN = 9
+_DAILY = 200
 
 
 def as_trials(trials: Any, *, periods_per_year: float | None = None) -> Trials:
@@ -216,3 +220,47 @@ def _refuse_shared_labels(values: Table, labels: pd.Index) -> None:
                 f"Two columns with different returns are both labelled "
                 f"{Grid(labels).label(column)!r}, so a pick could mean either. Rename one."
             )
+
+
+def is_running_total(series: Floats) -> bool:
+    """Whether a series starts near zero, and moves in steps below half of its deviation."""
+    known = series[~np.isnan(series)]
+    if len(known) < 3 * ENOUGH_BARS:
+        return False
+    step = np.sqrt(np.mean(np.diff(known) ** 2))
+    return bool(abs(known[0]) < 4 * step and step < 0.5 * known.std())
+
+
+def too_large_for_fractions(values: Floats) -> Bools:
+    """The sizes above 0.1 in each series, a row here, where they are most of the bars that move."""
+    large = (values > 0.1) | (values < -0.1)
+    for row in np.flatnonzero(large.any(axis=1)):
+        known = values[row][~np.isnan(values[row])]
+        moving = np.count_nonzero(known)
+        large[row] &= len(known) >= ENOUGH_BARS and 5 <= moving < 2 * large[row].sum()
+    return large
+
+
+def refuse_other_units(trials: Trials) -> None:
+    """Refuse a table that mostly holds percent, money or positions.
+
+    A file's reader asks when in doubt. A refusal cannot be answered, so it needs more evidence.
+    """
+    seen = trials.source.columns(evenly_spread(trials.n_configurations, _COLUMNS_SEEN))
+    columns = [series for series in seen.T if np.nan_to_num(series).any()]
+    refuse_large_moves(columns, trials.periods_per_year, "returns")
+
+
+def refuse_large_moves(columns: list[Floats], bars_a_year: float, what: str) -> None:
+    """Refuse series most of which lose everything repeatedly, or usually move 10% within a day."""
+    wild = sum(
+        np.count_nonzero(series <= -1) >= 3
+        or (bars_a_year >= _DAILY and too_large_for_fractions(series[None]).any())
+        for series in columns
+    )
+    if 2 * wild > len(columns):
+        raise InputError(
+            f"The {what} are too large to be fractions, in which 0.01 is 1%. Divide percent by "
+            "100, and profits by the capital behind them. If these are positions, sweep a "
+            "strategy that gives them, without output='returns'."
+        )

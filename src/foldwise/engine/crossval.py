@@ -11,9 +11,8 @@ from foldwise.data.holdings import Holding, Schedule
 from foldwise.data.trials import Trials, column_chunks, in_chunk
 from foldwise.engine.diagnostics import Measured, instability, mean_of_defined
 from foldwise.engine.moments import Moments, Windows
-from foldwise.engine.ranking import best_columns, rank_correlations
 from foldwise.engine.record import CrossValidation, Picks, Plan, report
-from foldwise.engine.rules import Chunk, Rule
+from foldwise.engine.rules import Chunk, Rule, best_columns, rank_correlations
 from foldwise.engine.scan import Scan
 from foldwise.errors import InputError
 from foldwise.wording import counted

@@ -126,10 +126,10 @@ def diagnose(
     instability: Measured,
 ) -> Diagnostics:
     """Guard one run's statistics. ``paths`` are its OOS records, each with every bar once."""
-    found = Statistics()
+    figures = Statistics()
     flat = "the out-of-sample returns never vary"
-    sharpe = found.add("oos_sharpe", folds.oos_sharpe, flat)
-    tstat = found.add("oos_tstat", folds.oos_tstat, flat)
+    sharpe = figures.add("oos_sharpe", folds.oos_sharpe, flat)
+    tstat = figures.add("oos_tstat", folds.oos_tstat, flat)
     varying = [path for path in paths if not Moments.of(path).flat]
     inflation = half_width = np.nan
     if sharpe is not None and varying:
@@ -137,14 +137,14 @@ def diagnose(
         inflation = float(np.mean([variance_inflation(path) for path in varying]))
         error = np.mean([standard_error(sharpe_influence(path)) for path in varying])
         half_width = margin(float(error), folds.test_bars) * np.sqrt(folds.periods_per_year)
-    found.add("oos_tstat_hac", (tstat or 0.0) / np.sqrt(inflation), flat)
-    found.add("oos_sharpe_low", (sharpe or 0.0) - half_width, flat)
-    found.add("oos_sharpe_high", (sharpe or 0.0) + half_width, flat)
-    _add_efficiency(found, folds)
-    found.add("win_rate", folds.win_rate)
-    found.add("rank_correlation", rank_correlation.value, rank_correlation.reason)
-    found.add("instability", instability.value, instability.reason)
-    return Diagnostics(**found.fields())
+    figures.add("oos_tstat_hac", (tstat or 0.0) / np.sqrt(inflation), flat)
+    figures.add("oos_sharpe_low", (sharpe or 0.0) - half_width, flat)
+    figures.add("oos_sharpe_high", (sharpe or 0.0) + half_width, flat)
+    _add_efficiency(figures, folds)
+    figures.add("win_rate", folds.win_rate)
+    figures.add("rank_correlation", rank_correlation.value, rank_correlation.reason)
+    figures.add("instability", instability.value, instability.reason)
+    return Diagnostics(**figures.fields())
 
 
 def instability(axes: Sequence[Axis], picks: Ints) -> Floats:
@@ -170,24 +170,26 @@ def ratio(top: Floats, bottom: Floats) -> Floats:
     return top / np.where(bottom == 0, np.nan, bottom)
 
 
-def _add_efficiency(found: Statistics, folds: FoldStatistics) -> None:
+def _add_efficiency(figures: Statistics, folds: FoldStatistics) -> None:
     idle = "the picks never traded in sample"
-    is_sharpe = found.add("is_sharpe", folds.is_sharpe, idle)
-    z = found.add("denominator_z", folds.denominator_z, idle)
-    found.add("weakest_fold_z", folds.weakest_fold_z)
+    is_sharpe = figures.add("is_sharpe", folds.is_sharpe, idle)
+    z = figures.add("denominator_z", folds.denominator_z, idle)
+    figures.add("weakest_fold_z", folds.weakest_fold_z)
     if z is None or z < WEAK_DENOMINATOR:
         weak = "the in-sample profit is within one standard error of zero"
         reason = idle if z is None else "the picks made no profit in sample" if z <= 0 else weak
         for name in ("wfer", "wfer_raw", "sharpe_efficiency"):
-            found.add(name, None, reason)
+            figures.add(name, None, reason)
         return
-    found.add("wfer", folds.wfer)
-    found.add("wfer_raw", folds.wfer_raw)
+    figures.add("wfer", folds.wfer)
+    figures.add("wfer_raw", folds.wfer_raw)
     least_sharpe = WEAK_DENOMINATOR * np.sqrt(folds.periods_per_year / folds.train_bars)
     if is_sharpe is None or is_sharpe < least_sharpe:
-        found.add("sharpe_efficiency", None, "the in-sample Sharpe ratio is not clearly positive")
+        figures.add("sharpe_efficiency", None, "the in-sample Sharpe ratio is not clearly positive")
     else:
-        found.add("sharpe_efficiency", folds.oos_sharpe / is_sharpe, "there is no OOS Sharpe ratio")
+        figures.add(
+            "sharpe_efficiency", folds.oos_sharpe / is_sharpe, "there is no OOS Sharpe ratio"
+        )
 
 
 def _category_variance(ranks: Ints) -> Floats:

@@ -17,7 +17,7 @@ from numpy.lib.stride_tricks import as_strided
 from foldwise.arrays import Bools, Floats, Ints
 from foldwise.compiled import kernel, summing_kernel
 from foldwise.data.trials import partial_columns
-from foldwise.engine.bars import Bars
+from foldwise.engine.timeline import Bars
 
 # A return is a ratio of prices less one, so a deviation this small is the ratio's rounding.
 _ROUNDING = 8 * float(np.finfo(np.float64).eps)

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from foldwise.arrays import Floats
-from foldwise.data.sizes import ENOUGH_BARS
+from foldwise.data.tables import ENOUGH_BARS
 from foldwise.files import names
 from foldwise.files.arrange import find_stack, with_parameters, without_keys
 from foldwise.files.options import Question, listed

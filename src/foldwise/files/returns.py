@@ -14,7 +14,7 @@ from foldwise.arrays import Bools, Floats, Ints
 from foldwise.data import calendar
 from foldwise.data.calendar import show_date
 from foldwise.data.frames import NOTES
-from foldwise.data.sizes import ENOUGH_BARS, is_running_total, too_large_for_fractions
+from foldwise.data.tables import ENOUGH_BARS, is_running_total, too_large_for_fractions
 from foldwise.errors import InputError
 from foldwise.files import names
 from foldwise.files.accounts import (

@@ -15,7 +15,7 @@ from foldwise.arrays import Bools, Floats, Ints
 from foldwise.data import calendar, tables
 from foldwise.data.frames import as_frame, in_date_order
 from foldwise.data.grid import Grid
-from foldwise.data.sizes import too_large_for_fractions
+from foldwise.data.tables import too_large_for_fractions
 from foldwise.data.trials import InMemory, Summariser, Summary, Trials
 from foldwise.errors import InputError
 from foldwise.files.documents import PARQUET, refusing_damage

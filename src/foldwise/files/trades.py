@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from foldwise.arrays import Bools, Floats
-from foldwise.data.sizes import is_running_total
+from foldwise.data.tables import is_running_total
 from foldwise.errors import InputError
 from foldwise.files import names
 from foldwise.files.accounts import Account, Total, by_strategy, confirmed, follows

@@ -13,11 +13,10 @@ from foldwise.data.holdings import Holding
 from foldwise.data.tables import as_trials
 from foldwise.data.trials import Derived, Trials
 from foldwise.engine.exposure import market_of
-from foldwise.engine.lengths import Window, bars_in
 from foldwise.engine.moments import Windows
 from foldwise.engine.rules import Rule
 from foldwise.engine.scan import Scan
-from foldwise.engine.timeline import Timeline
+from foldwise.engine.timeline import Timeline, Window, bars_in
 from foldwise.errors import InputError
 from foldwise.forecasting.evidence import Evidence, Evidences
 from foldwise.forecasting.models.alone import alone, extended

@@ -10,7 +10,7 @@ import pandas as pd
 
 from foldwise.arrays import DEFAULT_SEED, Floats, Seed, generator
 from foldwise.backtest import Market, Prices, Recipe
-from foldwise.backtest.builtin import BuiltIn
+from foldwise.backtest.recipe import BuiltIn
 from foldwise.data.calendar import DAYS_IN_YEAR
 from foldwise.data.grid import Grid
 from foldwise.data.trials import Trials

@@ -19,7 +19,7 @@ from foldwise.arrays import DEFAULT_SEED, Floats, Seed, Singles, even_edges, gen
 from foldwise.data.tables import as_trials
 from foldwise.engine.long_run import variance_inflation
 from foldwise.engine.moments import Windows
-from foldwise.engine.ranking import best_columns
+from foldwise.engine.rules import best_columns
 from foldwise.engine.scan import Scan
 from foldwise.errors import InputError, check_count, check_number
 from foldwise.ledger.count import MOST_TRIALS, count_trials

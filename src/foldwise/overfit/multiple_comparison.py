@@ -13,7 +13,7 @@ from foldwise.arrays import DEFAULT_SEED, Floats, Ints, Seed, Singles
 from foldwise.compiled import kernel
 from foldwise.data.tables import as_trials
 from foldwise.engine.long_run import degrees_of_freedom
-from foldwise.engine.ranking import best_columns
+from foldwise.engine.rules import best_columns
 from foldwise.engine.scan import Scan
 from foldwise.errors import InputError, check_number
 from foldwise.overfit.bootstrap import (

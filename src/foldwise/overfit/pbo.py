@@ -14,7 +14,7 @@ from foldwise.compiled import kernel
 from foldwise.data.tables import as_trials
 from foldwise.data.trials import in_chunk
 from foldwise.engine.moments import Moments, Windows
-from foldwise.engine.ranking import TIE, first_highest
+from foldwise.engine.rules import TIE, first_highest
 from foldwise.engine.scan import Scan
 from foldwise.errors import InputError, check_count
 from foldwise.parallel import thread_map

@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 
 from foldwise.arrays import Ints
-from foldwise.engine.bars import Bars
-from foldwise.engine.timeline import Timeline
+from foldwise.engine.timeline import Bars, Timeline
 from foldwise.report import charts
 from foldwise.report.charts import Spec
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from foldwise.arrays import Floats, Ints
-from foldwise.engine.drawdown import log_wealth, underwater
+from foldwise.engine.performance import log_wealth, underwater
 from foldwise.report import charts
 from foldwise.report.blocks import Chart, Key
 from foldwise.report.charts import Spec, field, layer

@@ -8,7 +8,7 @@ import pandas as pd
 
 from foldwise.arrays import Bools, Floats
 from foldwise.engine.diagnostics import WEAK_DENOMINATOR, FoldStatistics
-from foldwise.engine.drawdown import underwater
+from foldwise.engine.performance import underwater
 from foldwise.engine.record import CrossValidation
 from foldwise.results import Result, Statistics, Undefined, nullable
 from foldwise.robustness.null_histories import LuckyWalk, NoEdge, Sums

@@ -9,14 +9,13 @@ import numpy as np
 from foldwise.arrays import DEFAULT_SEED, Floats, Seed, generator
 from foldwise.data.tables import as_trials
 from foldwise.data.trials import Trials
-from foldwise.engine.bars import Fold
 from foldwise.engine.crossval import cross_validation as cross_validation_of
 from foldwise.engine.exposure import market_of
 from foldwise.engine.record import CrossValidation, Plan
 from foldwise.engine.rules import Rule
 from foldwise.engine.scan import Scan
-from foldwise.engine.schemes import Rolling, WalkForward
-from foldwise.engine.schemes.forward import TRAIN_TO_TEST
+from foldwise.engine.schemes import TRAIN_TO_TEST, Rolling, WalkForward
+from foldwise.engine.timeline import Fold
 from foldwise.errors import InputError, shown
 from foldwise.results import Result, Undefined, gather
 from foldwise.robustness import comparisons

@@ -8,11 +8,10 @@ import pandas as pd
 
 from foldwise.arrays import Floats, evenly_spread
 from foldwise.data.trials import Trials
-from foldwise.engine.bars import Bars, Fold
 from foldwise.engine.long_run import margin, sharpe_influence, standard_error
 from foldwise.engine.rules import Rule
 from foldwise.engine.schemes import Anchored, Rolling, WalkForward
-from foldwise.engine.timeline import Timeline
+from foldwise.engine.timeline import Bars, Fold, Timeline
 from foldwise.results import Result, Undefined, nullable
 from foldwise.robustness.repicking import Walk, on_tests, sharpes, stitch, trade
 

@@ -12,12 +12,10 @@ import pandas as pd
 from foldwise.arrays import DEFAULT_SEED, Floats, Seed, generator
 from foldwise.data.tables import as_trials
 from foldwise.data.trials import Trials
-from foldwise.engine.bars import Bars, Fold
 from foldwise.engine.exposure import market_of
-from foldwise.engine.lengths import Window, bars_in, length_on
 from foldwise.engine.rules import Rule
 from foldwise.engine.scan import Scan
-from foldwise.engine.timeline import Timeline
+from foldwise.engine.timeline import Bars, Fold, Timeline, Window, bars_in, length_on
 from foldwise.errors import InputError
 from foldwise.overfit.bootstrap import pvalues
 from foldwise.results import Result, Statistics, Undefined, answer, nullable

@@ -13,10 +13,10 @@ import numpy as np
 
 from foldwise.arrays import Floats, Ints, evenly_spread
 from foldwise.compiled import kernel
-from foldwise.engine.bars import Fold
 from foldwise.engine.long_run import captured_share
 from foldwise.engine.moments import Moments
-from foldwise.engine.ranking import first_highest
+from foldwise.engine.rules import first_highest
+from foldwise.engine.timeline import Fold
 from foldwise.overfit.bootstrap import NO_VARIATION, block_lengths, resampled_bars
 from foldwise.parallel import thread_map
 from foldwise.results import Undefined

@@ -9,12 +9,11 @@ import numpy as np
 from foldwise.arrays import Bools, Floats, Ints
 from foldwise.data.holdings import Holding, Schedule
 from foldwise.data.trials import Trials, in_chunk, partial_columns, zero_filled
-from foldwise.engine.bars import Bars, Fold
 from foldwise.engine.exposure import exposure_weights
 from foldwise.engine.moments import Moments, Windows
-from foldwise.engine.ranking import best_columns
-from foldwise.engine.rules import Chunk, Rule
+from foldwise.engine.rules import Chunk, Rule, best_columns
 from foldwise.engine.scan import Scan
+from foldwise.engine.timeline import Bars, Fold
 from foldwise.errors import InputError
 from foldwise.robustness.null_histories import NoEdge, step_edges
 

@@ -5,11 +5,9 @@ Each has a ``default_grid``, in bars that suit daily prices, and takes ``long_on
 
 from types import MappingProxyType
 
-from foldwise.strategies.channel import breakout
-from foldwise.strategies.crossing import ma_cross
 from foldwise.strategies.ranking import cross_sectional_momentum
 from foldwise.strategies.reversion import zscore_reversion
-from foldwise.strategies.trend import momentum
+from foldwise.strategies.trend import breakout, ma_cross, momentum
 
 BY_NAME = MappingProxyType(
     {

@@ -10,15 +10,17 @@ import numpy as np
 import pandas as pd
 
 from foldwise.arrays import Bools, Floats
-from foldwise.backtest.builtin import BuiltIn, Signals, Table
 from foldwise.backtest.configurations import Configurations, describe
-from foldwise.backtest.market import Market
-from foldwise.backtest.prices import Prices
-from foldwise.backtest.recipe import expand_grid
+from foldwise.backtest.market import Market, Prices
+from foldwise.backtest.recipe import BuiltIn, Signals, Table, expand_grid
+from foldwise.compiled import kernel
 from foldwise.errors import InputError, check_count, check_number
 from foldwise.wording import counted
 
 REQUIRED: Any = inspect.Parameter.empty
+
+ROUNDING = 8 * float(np.finfo(np.float64).eps)
+"""Window means that differ by this share of their size, or less, are equal."""
 
 
 @dataclass(frozen=True)
@@ -144,3 +146,19 @@ class Timing(Strategy):
             return positions
 
         return signals
+
+
+@kernel
+def running_totals(values: Floats) -> tuple[Floats, Floats]:
+    """The total of the first t values, in two parts: a float, and what its rounding lost.
+
+    A window's sum is the difference of the first parts plus the difference of the second. The
+    loss in each addition is found by Knuth's two-sum.
+    """
+    high, low = np.zeros(len(values) + 1), np.zeros(len(values) + 1)
+    for bar in range(len(values)):
+        total = high[bar] + values[bar]
+        taken = total - high[bar]
+        high[bar + 1] = total
+        low[bar + 1] = low[bar] + ((high[bar] - (total - taken)) + (values[bar] - taken))
+    return high, low

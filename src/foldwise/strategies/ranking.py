@@ -7,8 +7,8 @@ from types import MappingProxyType
 import numpy as np
 
 from foldwise.arrays import Bools, Floats
-from foldwise.backtest.builtin import Signals, Table
 from foldwise.backtest.market import Market
+from foldwise.backtest.recipe import Signals, Table
 from foldwise.errors import InputError
 from foldwise.strategies.base import Bars, Level, Strategy, Switch
 

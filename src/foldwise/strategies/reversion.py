@@ -6,10 +6,9 @@ from types import MappingProxyType
 import numpy as np
 
 from foldwise.arrays import Bools, Floats, Ints
-from foldwise.backtest.builtin import Table
+from foldwise.backtest.recipe import Table
 from foldwise.compiled import kernel
-from foldwise.strategies.base import Bars, Level, Switch, Timing
-from foldwise.strategies.sums import ROUNDING, running_totals
+from foldwise.strategies.base import ROUNDING, Bars, Level, Switch, Timing, running_totals
 
 
 class Reversion(Timing):

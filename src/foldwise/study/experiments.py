@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from foldwise.engine.schemes.base import Scheme, check_scheme
+from foldwise.engine.schemes import Scheme, check_scheme
 from foldwise.errors import InputError, check_choice, check_count
 from foldwise.parallel import Workers, core_count
 from foldwise.results import nullable

@@ -9,11 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from foldwise.arrays import Floats
-from foldwise.engine.bars import Bars
 from foldwise.engine.moments import Windows
 from foldwise.engine.record import Plan
 from foldwise.engine.schemes import CPCV, Anchored, Holdout, Rolling, Scheme, ShuffledKFold
-from foldwise.engine.timeline import Timeline
+from foldwise.engine.timeline import Bars, Timeline
 from foldwise.errors import InputError
 
 

@@ -14,8 +14,7 @@ from foldwise.data.grid import Grid
 from foldwise.engine.crossval import deployment_scores
 from foldwise.engine.diagnostics import FoldStatistics, instability, mean_of_defined, ratio
 from foldwise.engine.moments import Moments
-from foldwise.engine.ranking import best_columns, rank_correlations
-from foldwise.engine.rules import Chunk, Rule
+from foldwise.engine.rules import Chunk, Rule, best_columns, rank_correlations
 from foldwise.errors import InputError
 from foldwise.study.procedures import Layout
 from foldwise.study.worlds import History

@@ -11,13 +11,12 @@ from scipy.special import ndtri
 
 from foldwise.arrays import DEFAULT_SEED, Floats, Seed, generator
 from foldwise.callbacks import FittedRecord, WalkRecipe
-from foldwise.data.sizes import refuse_large_moves, refuse_other_units
-from foldwise.data.tables import as_trials
+from foldwise.data.tables import as_trials, refuse_large_moves, refuse_other_units
 from foldwise.data.trials import Trials
 from foldwise.engine.exposure import market_of
-from foldwise.engine.lengths import Window
 from foldwise.engine.performance import rate_per_bar
 from foldwise.engine.scan import Scan
+from foldwise.engine.timeline import Window
 from foldwise.errors import InputError, check_count
 from foldwise.forecasting.edge_test import EdgeTest, Resampled
 from foldwise.forecasting.evidence import Evidences

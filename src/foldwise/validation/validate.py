@@ -6,10 +6,10 @@ from typing import Any
 
 from foldwise.arrays import DEFAULT_SEED, Floats, Seed, generator
 from foldwise.engine.crossval import cross_validation
-from foldwise.engine.lengths import Window
 from foldwise.engine.performance import Performance, measure, rate_per_bar
 from foldwise.engine.record import CrossValidation, Plan
 from foldwise.engine.schemes import CPCV, Rolling, Scheme
+from foldwise.engine.timeline import Window
 from foldwise.leakage import grid_edge_notes, idle_fold_notes
 from foldwise.ledger import LedgerPath
 from foldwise.overfit.bootstrap import REPS, BootstrapOptions

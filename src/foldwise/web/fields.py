@@ -7,7 +7,7 @@ from dataclasses import KW_ONLY, dataclass
 from decimal import Decimal
 from typing import Any
 
-from foldwise.backtest.execution import DEFAULT_COST_BPS, Execution
+from foldwise.backtest.broker import DEFAULT_COST_BPS, Execution
 from foldwise.errors import InputError
 from foldwise.files import CHOICES
 from foldwise.selection import RULES

@@ -6,12 +6,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from foldwise.arrays import DEFAULT_SEED
-from foldwise.engine.lengths import bars_in, parse_window
 from foldwise.engine.performance import rate_per_bar
 from foldwise.engine.record import Plan
-from foldwise.engine.schemes import Holdout, Scheme
-from foldwise.engine.schemes.forward import TRAIN_TO_TEST, WalkForward
-from foldwise.engine.timeline import Timeline
+from foldwise.engine.schemes import TRAIN_TO_TEST, Holdout, Scheme, WalkForward
+from foldwise.engine.timeline import Timeline, bars_in, parse_window
 from foldwise.errors import check_count
 from foldwise.files import Inspection
 from foldwise.typed import scheme_from

@@ -8,8 +8,8 @@ import pandas as pd
 
 from foldwise.arrays import Floats
 from foldwise.data.calendar import show_date
-from foldwise.engine.bars import Bars
 from foldwise.engine.record import Plan
+from foldwise.engine.timeline import Bars
 from foldwise.report.numbers import percent
 from foldwise.report.thinning import evenly, extremes
 

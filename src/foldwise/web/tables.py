@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from foldwise.backtest import Recipe, sweep
-from foldwise.backtest.execution import Execution
+from foldwise.backtest.broker import Execution
 from foldwise.backtest.runners import Runner
 from foldwise.data import calendar
 from foldwise.data.tables import as_trials

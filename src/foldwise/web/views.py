@@ -9,7 +9,7 @@ import pandas as pd
 
 from foldwise import sample
 from foldwise.data.calendar import show_date
-from foldwise.engine.bars import Bars
+from foldwise.engine.timeline import Bars
 from foldwise.files import Inspection
 from foldwise.web import fields
 from foldwise.web.form import with_labels

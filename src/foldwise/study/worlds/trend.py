@@ -8,7 +8,7 @@ import pandas as pd
 
 from foldwise.arrays import Floats
 from foldwise.backtest import Broker, Configurations, Execution, Market, expand_grid
-from foldwise.backtest.builtin import Table
+from foldwise.backtest.recipe import Table
 from foldwise.data.grid import Grid
 from foldwise.engine.moments import Moments
 from foldwise.errors import check_choice

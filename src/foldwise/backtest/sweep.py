@@ -4,13 +4,11 @@ import os
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from foldwise.backtest.book import SweptBook
+from foldwise.backtest.broker import Execution, Rate
 from foldwise.backtest.cache import ChunkCache
-from foldwise.backtest.execution import Execution, Rate
 from foldwise.backtest.recipe import Recipe
-from foldwise.backtest.runners import Runner
-from foldwise.backtest.sources import make_source
-from foldwise.backtest.survey import OUTSIZED, Survey
+from foldwise.backtest.runners import OUTSIZED, Readiness, Runner
+from foldwise.backtest.sources import SweptBook, make_source
 from foldwise.data import calendar
 from foldwise.data.trials import Trials
 from foldwise.ledger import record, record_columns
@@ -99,15 +97,15 @@ def sweep(
     chunks = None if cache is None else ChunkCache.at(cache)
     if ledger is not None:
         record(ledger, recipe.attempt)
-    source, runner, survey = make_source(runner, workers, chunks)
+    source, runner, readiness = make_source(runner, workers, chunks)
     trials = Trials(
-        index=index[survey.start :],
+        index=index[readiness.start :],
         grid=recipe.grid,
         periods_per_year=runner.broker.periods_per_year,
-        notes=(*recipe.prices.notes, *recipe.configurations.notes, *_notes(runner, survey)),
+        notes=(*recipe.prices.notes, *recipe.configurations.notes, *_notes(runner, readiness)),
         source=source,
-        book=SweptBook(runner, survey.start) if output == "positions" else None,
-        buy_and_hold=runner.broker.buy_and_hold[survey.start :],
+        book=SweptBook(runner, readiness.start) if output == "positions" else None,
+        buy_and_hold=runner.broker.buy_and_hold[readiness.start :],
         recipe=recipe,
     )
     if ledger is not None:
@@ -115,19 +113,19 @@ def sweep(
     return trials
 
 
-def _notes(runner: Runner, survey: Survey) -> Iterator[str]:
+def _notes(runner: Runner, readiness: Readiness) -> Iterator[str]:
     recipe = runner.recipe
     if recipe.output == "returns":
         yield "The function gave its own returns, so its fills are unseen and no costs were added."
     else:
         yield from runner.broker.notes()
-    if survey.lapsed:
+    if readiness.lapsed:
         yield (
-            f"In {counted(survey.lapsed, 'configuration')}, {recipe.output} go missing again after "
-            "they are ready. Those bars count as flat."
+            f"In {counted(readiness.lapsed, 'configuration')}, {recipe.output} go missing again "
+            "after they are ready. Those bars count as flat."
         )
-    if survey.outsized and recipe.output == "positions":
+    if readiness.outsized and recipe.output == "positions":
         yield (
-            f"In {counted(survey.outsized, 'configuration')}, positions exceed {OUTSIZED} times "
+            f"In {counted(readiness.outsized, 'configuration')}, positions exceed {OUTSIZED} times "
             "capital. Positions are fractions of capital, not numbers of shares or contracts."
         )
