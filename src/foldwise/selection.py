@@ -53,11 +53,31 @@ def cross_validate(
 ) -> CrossValidation:
     """Pick the best configuration in each train window, and stitch its test returns together.
 
-    The default scheme is rolling, with a train window of 30% of the history and a test window a
-    fifth of that. ``select`` is ``"sharpe"``, ``"mean"``, ``"sortino"``, ``"calmar"``,
-    ``"plateau"``, ``"forecast"``, or a function that takes the train window's returns as a frame
-    and gives a score for each column, or one column's label.
+    Parameters
+    ----------
+    trials
+        What :func:`foldwise.sweep` gives, or simple returns with a column for each configuration.
+    scheme
+        How the history is cut. By default rolling, with a train window of 30% of the history and a
+        test window a fifth of that.
+    select
+        ``"sharpe"``, ``"mean"``, ``"sortino"``, ``"calmar"``, ``"plateau"``, ``"forecast"``, or a
+        function that takes the train window's returns as a frame and gives a score for each column,
+        or one column's label.
+    periods_per_year
+        Bars in a year, where there are no dates or they mislead.
 
+    Returns
+    -------
+    CrossValidation
+        The stitched returns ``oos``, the ``folds``, their ``diagnostics``, and what to ``deploy``.
+
+    References
+    ----------
+    Soloviov (2026), "Does Walk-Forward Validation Predict Out-of-Sample Performance?".
+
+    Examples
+    --------
     >>> table = {"idle": [0.0] * 6, "active": [0.02, -0.01, 0.03, 0.0, 0.01, -0.02]}
     >>> result = cross_validate(table, Rolling(train=4, test=2), periods_per_year=252)
     >>> result.deploy, result.oos.tolist()

@@ -43,17 +43,12 @@ def sweep(
     means "not ready". The table starts at the first bar that every configuration can earn. One
     that is too large for memory is made again, chunk by chunk, whenever it is read.
 
-    >>> import numpy as np, pandas as pd
-    >>> closes = pd.Series([100, 110, 99, 108.9], pd.bdate_range("2024-01-01", periods=4))
-    >>> def follow(prices, lag):
-    ...     return np.sign(prices.diff(lag))
-    >>> sweep(closes, follow, {"lag": [1]}, cost_bps=10).returns[1].round(4).tolist()
-    [-0.101, -0.102]
-
     Parameters
     ----------
     prices
         Closes with a column for each asset, or fields such as "open" and "close".
+    strategy
+        One of ``foldwise.strategies``, or a function of the prices and one configuration.
     grid
         A dict of lists, or a list of dicts. By default, a built-in strategy's own grid.
     cost_bps, borrow_bps
@@ -72,12 +67,28 @@ def sweep(
         True or false for each date and asset. An asset is held only while it is a member.
     output
         "returns" for a function that gives its own net return on each bar.
+    periods_per_year
+        Bars in a year, where there are no dates or they mislead.
     ledger
         A file in which to record the data and the grid before anything is run.
     n_jobs, scheduler
         Local cores (-1 for all), or a Dask scheduler's address or client.
     cache
         A folder for finished chunks, from which a sweep that was killed resumes.
+
+    Returns
+    -------
+    Trials
+        A column of net returns for each configuration, with the positions and code behind them.
+
+    Examples
+    --------
+    >>> import numpy as np, pandas as pd
+    >>> closes = pd.Series([100, 110, 99, 108.9], pd.bdate_range("2024-01-01", periods=4))
+    >>> def follow(prices, lag):
+    ...     return np.sign(prices.diff(lag))
+    >>> sweep(closes, follow, {"lag": [1]}, cost_bps=10).returns[1].round(4).tolist()
+    [-0.101, -0.102]
     """
     execution = Execution(
         cost_bps=cost_bps,

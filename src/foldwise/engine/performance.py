@@ -59,9 +59,24 @@ def performance(
 ) -> Performance:
     """Sharpe, Sortino, Calmar and the rest, for one series of simple returns.
 
-    ``risk_free`` is an annual rate as a fraction, and compounds. ``benchmark`` is a series of
-    returns, for alpha and beta.
+    Parameters
+    ----------
+    returns
+        One simple return for each bar.
+    benchmark
+        A market's returns, for alpha and beta.
+    risk_free
+        An annual rate, as a fraction. It compounds.
+    periods_per_year
+        Bars in a year, where there are no dates or they mislead.
 
+    Returns
+    -------
+    Performance
+        Annualised ratios and rates, with returns and drawdowns as fractions.
+
+    Examples
+    --------
     >>> round(performance([0.02, -0.01, 0.03, 0.0], periods_per_year=12).sharpe, 6)
     1.897367
     """

@@ -180,6 +180,23 @@ class Holdout(PurgingScheme):
 
     Deploys the pick of its train window.
 
+    Parameters
+    ----------
+    test
+        The test window, in bars, as a share of the history, or as a span such as ``"2y"``.
+    gap
+        Left out between the train window and the test window.
+    label_horizon
+        How far each row's outcome reaches. Train rows that overlap the test are purged.
+    label_ends
+        In place of that, the time at which each row's label ends, in the units of the dates.
+
+    References
+    ----------
+    Soloviov (2026), "Does Walk-Forward Validation Predict Out-of-Sample Performance?".
+
+    Examples
+    --------
     >>> [(len(train), len(test)) for train, test in Holdout(test=0.3).split(range(10))]
     [(7, 3)]
     """
@@ -271,6 +288,31 @@ class Anchored(WalkForward):
 
     Deploys the pick of the whole history.
 
+    Parameters
+    ----------
+    train
+        The first train window, in bars, as a share of the history, or as a span such as ``"2y"``.
+    test
+        The length of a test window. By default, a fifth of the first train window.
+    step
+        From one test window's start to the next. A window ends early when the next one starts.
+    gap
+        Left out between each train window and its test window.
+    refit_every
+        Keep each pick for this many folds.
+    tail
+        Whether to ``"keep"`` or ``"drop"`` a last test window that is too short.
+    label_horizon
+        How far each row's outcome reaches. Train rows that overlap the test are purged.
+    label_ends
+        In place of that, the time at which each row's label ends, in the units of the dates.
+
+    References
+    ----------
+    Soloviov (2026), "Does Walk-Forward Validation Predict Out-of-Sample Performance?".
+
+    Examples
+    --------
     >>> [(len(train), len(test)) for train, test in Anchored(train=5, test=2).split(range(10))]
     [(5, 2), (7, 2), (9, 1)]
     """
@@ -285,6 +327,31 @@ class Rolling(WalkForward):
 
     Deploys the pick of the most recent ``train``.
 
+    Parameters
+    ----------
+    train
+        The train window, in bars, as a share of the history, or as a span such as ``"2y"``.
+    test
+        The length of a test window. By default, a fifth of the first train window.
+    step
+        From one test window's start to the next. A window ends early when the next one starts.
+    gap
+        Left out between each train window and its test window.
+    refit_every
+        Keep each pick for this many folds.
+    tail
+        Whether to ``"keep"`` or ``"drop"`` a last test window that is too short.
+    label_horizon
+        How far each row's outcome reaches. Train rows that overlap the test are purged.
+    label_ends
+        In place of that, the time at which each row's label ends, in the units of the dates.
+
+    References
+    ----------
+    Soloviov (2026), "Does Walk-Forward Validation Predict Out-of-Sample Performance?".
+
+    Examples
+    --------
     >>> [(len(train), len(test)) for train, test in Rolling(train=5, test=2).split(range(10))]
     [(5, 2), (5, 2), (5, 1)]
     """
@@ -359,6 +426,17 @@ class ShuffledKFold(Scheme):
     """``k`` folds of bars dealt at random: the time-blind baseline, for comparison only.
 
     Deploys the configuration with the best mean score over the test sets.
+
+    Parameters
+    ----------
+    k
+        The number of folds.
+    rng
+        A seed or a generator, for the deal.
+
+    References
+    ----------
+    Soloviov (2026), "Does Walk-Forward Validation Predict Out-of-Sample Performance?".
     """
 
     caveat: ClassVar[str] = (
@@ -440,6 +518,26 @@ class PurgedKFold(_Grouped):
 
     Deploys the configuration with the best mean score over the test blocks.
 
+    Parameters
+    ----------
+    k
+        The number of folds.
+    embargo
+        Left out of training after each test block, beyond the reach of its labels: bars, a share of
+        the history, or a span such as ``"1w"``.
+    embargo_sides
+        With ``"both"``, also before each test block.
+    label_horizon
+        How far each row's outcome reaches. Train rows that overlap the test are purged.
+    label_ends
+        In place of that, the time at which each row's label ends, in the units of the dates.
+
+    References
+    ----------
+    López de Prado (2018), for purging and the embargo.
+
+    Examples
+    --------
     >>> train, test = list(PurgedKFold(k=3, label_horizon=1).split(range(9)))[1]
     >>> train.tolist(), test.tolist()
     ([0, 1, 7, 8], [3, 4, 5])
@@ -463,8 +561,30 @@ class CPCV(_Grouped):
     """Combinatorial purged cross-validation: each choice of ``test_groups`` groups is a fold.
 
     Every bar is tested several times, and the tests join into that many full backtest paths.
-    Deploys the pick of the whole history. Source: López de Prado (2018), chapter 12.
+    Deploys the pick of the whole history.
 
+    Parameters
+    ----------
+    groups
+        The number of equal stretches into which the history is cut.
+    test_groups
+        How many of them each fold tests.
+    embargo
+        Left out of training after each test block, beyond the reach of its labels: bars, a share of
+        the history, or a span such as ``"1w"``.
+    embargo_sides
+        With ``"both"``, also before each test block.
+    label_horizon
+        How far each row's outcome reaches. Train rows that overlap the test are purged.
+    label_ends
+        In place of that, the time at which each row's label ends, in the units of the dates.
+
+    References
+    ----------
+    López de Prado (2018), chapter 12.
+
+    Examples
+    --------
     >>> CPCV(groups=6, test_groups=2).get_n_splits()
     15
     """

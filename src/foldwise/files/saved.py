@@ -50,6 +50,13 @@ def write_trials(trials: Any, path: str | os.PathLike[str]) -> None:
 
     ``read_returns`` gives back the same dates, labels and numbers. Parquet also keeps the bars in
     a year and the notes, and has no limit on size: ``open_trials`` streams it.
+
+    Parameters
+    ----------
+    trials
+        What :func:`foldwise.sweep` gives, or simple returns with a column for each configuration.
+    path
+        The file to write. Its ending sets the format.
     """
     suffix = check_choice("file type", Path(path).suffix.lower(), (".parquet", ".csv"))
     trials = as_trials(trials)

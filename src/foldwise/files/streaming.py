@@ -204,9 +204,21 @@ class OnDisk:
 def open_trials(path: str | os.PathLike[str], *, periods_per_year: float | None = None) -> Trials:
     """Trials from a Parquet or ``.npy`` table of simple returns, which may exceed memory.
 
-    The table has a row per bar and a column per configuration, or was saved by ``write_trials``.
     Dates, blanks and infinities are treated as ``as_trials`` treats them, which takes one pass over
-    a file from another program. A ``.npy`` file has no dates, so it needs ``periods_per_year``.
+    a file from another program.
+
+    Parameters
+    ----------
+    path
+        A table with a row per bar and a column per configuration, or one that ``write_trials``
+        saved.
+    periods_per_year
+        Bars in a year. A ``.npy`` file has no dates, so it needs this.
+
+    Returns
+    -------
+    Trials
+        A table that is read from the file, chunk by chunk, whenever it is used.
     """
     path = Path(path).expanduser().absolute()
     version = _version(path)

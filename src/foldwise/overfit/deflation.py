@@ -79,8 +79,29 @@ def deflated_sharpe(
     With per-bar Sharpe ratios, it is ``Phi((SR - SR0) * sqrt(n - 1) / s)``, where
     ``s**2 = 1 - skew * SR + (kurtosis - 1) / 4 * SR**2``, SR0 is the expected maximum of
     ``n_trials`` tries with no edge, and n is the effective number of bars. Above 0.95 passes at
-    5%. ``n_trials`` counts everything that was tried. By default that is the table's columns, or
-    the count in the ledger that its sweep was given.
+    5%.
+
+    Parameters
+    ----------
+    trials
+        What :func:`foldwise.sweep` gives, or simple returns with a column for each configuration.
+    n_trials
+        Every configuration ever tried. By default, the table's columns, or the count in the ledger
+        that its sweep was given.
+    periods_per_year
+        Bars in a year, where there are no dates or they mislead.
+    rng
+        A seed or a generator, for the estimate of how many tries were independent.
+
+    Returns
+    -------
+    DeflatedSharpe
+        The confidence as ``value``, with its ``textbook`` form and the probabilistic Sharpe ratio.
+
+    References
+    ----------
+    Bailey and López de Prado (2012), "The Sharpe ratio efficient frontier", and (2014), "The
+    deflated Sharpe ratio".
     """
     table = as_trials(trials, periods_per_year=periods_per_year)
     scan, count = Scan(table), count_trials(table, n_trials)
@@ -100,9 +121,36 @@ def deflated_sharpe_from_summary(
 ) -> DeflatedSharpe:
     """As :func:`deflated_sharpe`, from reported figures. The bars count as independent.
 
-    ``sharpe`` and ``sharpe_variance``, its variance across the trials, are both in annual units.
-    Without that variance, the trials are taken to be independent.
+    Parameters
+    ----------
+    sharpe
+        The best configuration's annualised Sharpe ratio.
+    bars
+        The number of returns behind it.
+    periods_per_year
+        Bars in a year.
+    n_trials
+        Every configuration that was tried.
+    sharpe_variance
+        The variance of the annualised Sharpe ratio across the trials. Without it, the trials are
+        taken to be independent.
+    skew
+        The skew of the best configuration's returns.
+    excess_kurtosis
+        Their kurtosis less 3, which is zero for normal returns.
 
+    Returns
+    -------
+    DeflatedSharpe
+        The confidence as ``value``, and the probabilistic Sharpe ratio.
+
+    References
+    ----------
+    Bailey and López de Prado (2012), "The Sharpe ratio efficient frontier", and (2014), "The
+    deflated Sharpe ratio".
+
+    Examples
+    --------
     >>> result = deflated_sharpe_from_summary(
     ...     sharpe=2.5, bars=1250, periods_per_year=250, n_trials=100, sharpe_variance=0.5,
     ...     skew=-3, excess_kurtosis=7,
@@ -331,7 +379,26 @@ def haircuts(
 
     Each configuration has ``t = SR * sqrt(n)``, with the per-bar Sharpe ratio and the best one's
     effective number of bars. Losers, and tries that ``n_trials`` counts beyond the table, have a
-    p-value of 1. Source: Harvey and Liu (2015), "Backtesting".
+    p-value of 1.
+
+    Parameters
+    ----------
+    trials
+        What :func:`foldwise.sweep` gives, or simple returns with a column for each configuration.
+    n_trials
+        Every configuration ever tried. By default, the table's columns, or the count in the ledger
+        that its sweep was given.
+    periods_per_year
+        Bars in a year, where there are no dates or they mislead.
+
+    Returns
+    -------
+    Haircuts
+        A ``table`` with the Bonferroni, Holm and Benjamini-Hochberg-Yekutieli corrections.
+
+    References
+    ----------
+    Harvey and Liu (2015), "Backtesting".
     """
     table = as_trials(trials, periods_per_year=periods_per_year)
     count = count_trials(table, n_trials)

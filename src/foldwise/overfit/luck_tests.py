@@ -67,7 +67,13 @@ def luck_tests(
     Returns
     -------
     LuckTests
-        Each test as its own function gives it, and with that function's sources.
+        Each test as its own function gives it.
+
+    References
+    ----------
+    Bailey, Borwein, López de Prado and Zhu (2017); Bailey and López de Prado (2012, 2014); Harvey
+    and Liu (2015); White (2000); Hansen (2005); Romano and Wolf (2005); Hansen, Lunde and Nason
+    (2011).
     """
     table = as_trials(trials, periods_per_year=periods_per_year)
     count, options = (

@@ -87,9 +87,31 @@ def reality_check(
 ) -> RealityCheck:
     """How often luck alone gives a mean return as high as the best configuration's.
 
-    ``benchmark`` is a series of returns, and by default cash at zero. ``block_length`` is the
-    stationary bootstrap's mean, in bars, and by default automatic. Volatile or poor configurations
-    blunt this test, which :func:`spa` corrects. Source: White (2000).
+    Volatile or poor configurations blunt this test, which :func:`spa` corrects.
+
+    Parameters
+    ----------
+    trials
+        What :func:`foldwise.sweep` gives, or simple returns with a column for each configuration.
+    benchmark
+        The returns to beat. By default, cash at zero.
+    reps
+        The number of resamples.
+    block_length
+        The stationary bootstrap's mean block, in bars. By default it is chosen from the data.
+    periods_per_year
+        Bars in a year, where there are no dates or they mislead.
+    rng
+        A seed or a generator, for the resamples.
+
+    Returns
+    -------
+    RealityCheck
+        The ``pvalue``, the ``best`` configuration and its ``excess_return``.
+
+    References
+    ----------
+    White (2000). Politis and Romano (1994), for the stationary bootstrap.
     """
     table = as_trials(trials, periods_per_year=periods_per_year)
     options = BootstrapOptions.of(table, benchmark, reps, block_length, rng)
@@ -108,8 +130,35 @@ def spa(
     """How often luck alone gives a t-statistic as high as the best configuration's.
 
     This is the test for superior predictive ability of Hansen (2005), with each resample
-    studentised by its own standard error. The options are those of :func:`reality_check`.
+    studentised by its own standard error.
 
+    Parameters
+    ----------
+    trials
+        What :func:`foldwise.sweep` gives, or simple returns with a column for each configuration.
+    benchmark
+        The returns to beat. By default, cash at zero.
+    reps
+        The number of resamples.
+    block_length
+        The stationary bootstrap's mean block, in bars. By default it is chosen from the data.
+    periods_per_year
+        Bars in a year, where there are no dates or they mislead.
+    rng
+        A seed or a generator, for the resamples.
+
+    Returns
+    -------
+    SPA
+        The consistent ``pvalue``, its ``lower`` and ``upper`` bounds, and the ``best``
+        configuration.
+
+    References
+    ----------
+    Hansen (2005). Politis and Romano (1994), for the stationary bootstrap.
+
+    Examples
+    --------
     >>> returns = np.random.default_rng(1).normal([0.0, 0.0, 0.003], 0.01, (500, 3))
     >>> result = spa(returns, periods_per_year=252)
     >>> result.best, result.pvalue < 0.01
@@ -133,7 +182,32 @@ def stepm(
     """Every configuration that beats the benchmark, with a chance ``alpha`` of any false find.
 
     It applies :func:`spa`, sets aside what passes, and repeats on the rest until nothing does.
-    The options are those of :func:`reality_check`. Source: Romano and Wolf (2005).
+
+    Parameters
+    ----------
+    trials
+        What :func:`foldwise.sweep` gives, or simple returns with a column for each configuration.
+    benchmark
+        The returns to beat. By default, cash at zero.
+    alpha
+        The chance that even one configuration is selected by luck.
+    reps
+        The number of resamples.
+    block_length
+        The stationary bootstrap's mean block, in bars. By default it is chosen from the data.
+    periods_per_year
+        Bars in a year, where there are no dates or they mislead.
+    rng
+        A seed or a generator, for the resamples.
+
+    Returns
+    -------
+    StepM
+        The ``selected`` labels, strongest first.
+
+    References
+    ----------
+    Romano and Wolf (2005). Politis and Romano (1994), for the stationary bootstrap.
     """
     table = as_trials(trials, periods_per_year=periods_per_year)
     options = BootstrapOptions.of(table, benchmark, reps, block_length, rng)
@@ -246,8 +320,33 @@ def model_confidence_set(
     """The configurations whose mean return is not shown to be below the best one's.
 
     While the largest t-statistic of any pair is significant, the worse of that pair is dropped.
-    A benchmark cancels from every pair, and only guides the block length. The options are those of
-    :func:`reality_check`. Source: Hansen, Lunde and Nason (2011), with the range statistic.
+
+    Parameters
+    ----------
+    trials
+        What :func:`foldwise.sweep` gives, or simple returns with a column for each configuration.
+    benchmark
+        It cancels from every pair, and only guides the block length.
+    alpha
+        The chance that the set misses the best configuration.
+    reps
+        The number of resamples.
+    block_length
+        The stationary bootstrap's mean block, in bars. By default it is chosen from the data.
+    periods_per_year
+        Bars in a year, where there are no dates or they mislead.
+    rng
+        A seed or a generator, for the resamples.
+
+    Returns
+    -------
+    ConfidenceSet
+        The ``selected`` labels, and the level at which each configuration leaves the set.
+
+    References
+    ----------
+    Hansen, Lunde and Nason (2011), with the range statistic. Politis and Romano (1994), for the
+    stationary bootstrap.
     """
     table = as_trials(trials, periods_per_year=periods_per_year)
     options = BootstrapOptions.of(table, benchmark, reps, block_length, rng)

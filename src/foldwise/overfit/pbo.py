@@ -69,9 +69,30 @@ def pbo(
     """The probability that the best configuration in sample is below the median out of sample.
 
     The history is cut into ``blocks`` nearly equal blocks, and every half of them in turn picks by
-    Sharpe ratio, to be ranked on the other half. No bar is dropped. Source: Bailey, Borwein, López
-    de Prado and Zhu (2017), "The probability of backtest overfitting".
+    Sharpe ratio, to be ranked on the other half. No bar is dropped.
 
+    Parameters
+    ----------
+    trials
+        What :func:`foldwise.sweep` gives, or simple returns with a column for each configuration.
+    blocks
+        An even number, from 2 to 24.
+    periods_per_year
+        Bars in a year, where there are no dates or they mislead.
+    rng
+        A seed or a generator. It matters only for a table so wide that its columns are sampled.
+
+    Returns
+    -------
+    PBO
+        The probability as ``value``, and each split's logit and Sharpe ratios.
+
+    References
+    ----------
+    Bailey, Borwein, López de Prado and Zhu (2017), "The probability of backtest overfitting".
+
+    Examples
+    --------
     >>> percent = {"A": [3, 5, 1, 3], "B": [2, 4, 2, 4], "C": [1, 3, 3, 5]}
     >>> result = pbo(pd.DataFrame(percent) / 100, blocks=2, periods_per_year=12)
     >>> result.value, result.logits.round(6).tolist()

@@ -57,9 +57,29 @@ def robustness_checks(
 ) -> Robustness:
     """How much ``cross_validation``, a result on ``trials``, owes to its choice of windows.
 
-    By default that is the default scheme's result. ``select`` is the rule that made it, and is
-    needed only where that was not a name. ``benchmark`` is the market's returns, whose drift the
-    luck rates keep; swept trials know their own.
+    Parameters
+    ----------
+    trials
+        What :func:`foldwise.sweep` gives, or simple returns with a column for each configuration.
+    cross_validation
+        What :func:`foldwise.cross_validate` gave. By default, the default scheme's result.
+    select
+        The rule that made it, needed only where that was not a name.
+    benchmark
+        The market's returns, whose drift the luck rates keep. Swept trials know their own.
+    periods_per_year
+        Bars in a year, where there are no dates or they mislead.
+    rng
+        A seed or a generator, for the resamples.
+
+    Returns
+    -------
+    Robustness
+        Each check, or None with the reason in ``undefined``, and ``advice`` on the design.
+
+    References
+    ----------
+    "Walk-Forward Validation: A Cookbook". Ledoit and Wolf (2008), for differences of Sharpe ratios.
     """
     result = cross_validation
     if result is not None and not isinstance(result, CrossValidation):

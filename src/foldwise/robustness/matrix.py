@@ -101,9 +101,27 @@ def window_matrix(
 ) -> WindowMatrix:
     """The out-of-sample Sharpe ratio for each pair of window lengths, and how often luck wins.
 
-    By default ``train`` runs from 10% to 50% of the history, and ``test`` from 1/60 to 1/6 of it.
-    ``gap`` is left out before each test window. ``benchmark`` is the market's returns, whose drift
-    luck may keep; swept trials know their own.
+    Parameters
+    ----------
+    trials
+        What :func:`foldwise.sweep` gives, or simple returns with a column for each configuration.
+    train
+        The train lengths. By default, from 10% to 50% of the history.
+    test
+        The test lengths. By default, from 1/60 to 1/6 of the history.
+    gap
+        Left out between each train window and its test window.
+    benchmark
+        The market's returns, whose drift luck may keep. Swept trials know their own.
+    periods_per_year
+        Bars in a year, where there are no dates or they mislead.
+    rng
+        A seed or a generator, for the resamples.
+
+    Returns
+    -------
+    WindowMatrix
+        The ``sharpes`` by train and test length, the best cell and its ``luck_rate``.
     """
     table = as_trials(trials, periods_per_year=periods_per_year)
     usual, timeline = Layout.default(table.n_bars), Timeline(table.index, table.periods_per_year)

@@ -21,6 +21,28 @@ class CrossSectionalMomentum(Strategy):
     ``long_only`` the long side has it all. Assets that tie at the cut are all taken. Rebalancing
     is counted from the first bar of the prices, so every lookback trades on the same dates.
 
+    Parameters
+    ----------
+    prices
+        Closes with a column for each asset, or fields such as "open" and "close".
+    lookback
+        How many bars ago the return starts.
+    top
+        The share of the assets on each side: above 0, and at most 0.5, or 1 if long only.
+    skip
+        The latest bars to leave out, fewer than ``lookback``.
+    hold
+        The bars between rebalancings.
+    long_only
+        Buy the top share, and sell nothing.
+
+    Returns
+    -------
+    DataFrame or array
+        Each asset's weight as decided on each bar, and NaN until there is enough history.
+
+    Examples
+    --------
     >>> closes = np.array([[10.0, 10.0, 10.0], [12.0, 11.0, 9.0]])
     >>> cross_sectional_momentum(closes, lookback=1, hold=1).tolist()
     [[nan, nan, nan], [0.5, 0.0, -0.5]]

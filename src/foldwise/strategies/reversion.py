@@ -17,6 +17,27 @@ class Reversion(Timing):
     The z-score is the close less the mean of the last ``window`` closes, over their deviation
     (ddof=1). It is zero where those closes are all equal.
 
+    Parameters
+    ----------
+    prices
+        Closes with a column for each asset, or fields such as "open" and "close".
+    window
+        The closes in the mean and the deviation.
+    entry
+        The size of z-score that opens a position.
+    exit
+        The size that closes it, no higher than ``entry``.
+    long_only
+        Be flat instead of short.
+
+    Returns
+    -------
+    Series, DataFrame or array
+        The position decided on each bar: 1, 0 or -1, and NaN until there is enough history. Several
+        assets share the capital equally.
+
+    Examples
+    --------
     >>> zscore_reversion(np.array([5.0, 5.0, 3.0, 3.5, 4.0]), window=3, entry=1).tolist()
     [nan, nan, 1.0, 1.0, 0.0]
     """

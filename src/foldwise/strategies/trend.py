@@ -16,6 +16,25 @@ class MovingAverageCross(Timing):
 
     Short while it is below, and flat while the two are equal.
 
+    Parameters
+    ----------
+    prices
+        Closes with a column for each asset, or fields such as "open" and "close".
+    fast
+        The bars in the fast mean, fewer than ``slow``.
+    slow
+        The bars in the slow mean.
+    long_only
+        Be flat instead of short.
+
+    Returns
+    -------
+    Series, DataFrame or array
+        The position decided on each bar: 1, 0 or -1, and NaN until there is enough history. Several
+        assets share the capital equally.
+
+    Examples
+    --------
     >>> ma_cross(np.array([1.0, 2.0, 3.0, 2.0, 2.0]), fast=1, slow=2).tolist()
     [nan, 1.0, 1.0, -1.0, 0.0]
     """
@@ -61,6 +80,25 @@ class Breakout(Timing):
 
     A long ends on a close below each of the previous ``exit`` closes, and a short on one above.
 
+    Parameters
+    ----------
+    prices
+        Closes with a column for each asset, or fields such as "open" and "close".
+    entry
+        How many closes must be passed to open a position.
+    exit
+        How many must be passed to close it, no more than ``entry``.
+    long_only
+        Be flat instead of short.
+
+    Returns
+    -------
+    Series, DataFrame or array
+        The position decided on each bar: 1, 0 or -1, and NaN until there is enough history. Several
+        assets share the capital equally.
+
+    Examples
+    --------
     >>> breakout(np.array([2.0, 1.0, 3.0, 4.0, 3.5, 2.0]), entry=2, exit=1).tolist()
     [nan, nan, 1.0, 1.0, 0.0, -1.0]
     """
@@ -117,6 +155,25 @@ class Momentum(Timing):
 
     Short if it is below, and flat if the two are equal.
 
+    Parameters
+    ----------
+    prices
+        Closes with a column for each asset, or fields such as "open" and "close".
+    lookback
+        How many bars ago the return starts.
+    skip
+        The latest bars to leave out, fewer than ``lookback``.
+    long_only
+        Be flat instead of short.
+
+    Returns
+    -------
+    Series, DataFrame or array
+        The position decided on each bar: 1, 0 or -1, and NaN until there is enough history. Several
+        assets share the capital equally.
+
+    Examples
+    --------
     >>> momentum(np.array([1.0, 3.0, 2.0, 2.0, 2.0]), lookback=2).tolist()
     [nan, nan, 1.0, -1.0, 0.0]
     """

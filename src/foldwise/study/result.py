@@ -93,11 +93,41 @@ def run(
 ) -> Study:
     """Score validation procedures and their diagnostics in a world where the truth is known.
 
-    The defaults give the paper's numbers. ``sweep_runs`` is per train length, and 0 skips the
-    window sweep, whose seed is ``seed + 202``. A ``scheme`` joins the five procedures as
-    ``"custom"``, and takes rolling's place in the tables about the efficiency ratio. ``select``
-    is the rule by which every procedure picks, as in :func:`foldwise.cross_validate`.
+    The defaults give the paper's numbers.
 
+    Parameters
+    ----------
+    world
+        A name in ``WORLDS``, or a :class:`World` of your own.
+    runs
+        The number of main runs.
+    sweep_runs
+        The runs for each train length in the window sweep. 0 skips it.
+    seed
+        Of the main runs. The sweep's is 202 more.
+    regimes
+        The regimes that the runs take in turn. By default, all of the world's.
+    scheme
+        It joins the five procedures as ``"custom"``, and takes rolling's place in the tables about
+        the efficiency ratio.
+    select
+        The rule by which every procedure picks, as in :func:`foldwise.cross_validate`.
+    n_jobs
+        Local cores, or -1 for all. The results are the same.
+    scheduler
+        A Dask scheduler's address or client.
+
+    Returns
+    -------
+    Study
+        The tables as frames, and a row for each run and procedure in ``runs``.
+
+    References
+    ----------
+    Soloviov (2026), "Does Walk-Forward Validation Predict Out-of-Sample Performance?".
+
+    Examples
+    --------
     >>> study = run("sharp", runs=40, sweep_runs=0)
     >>> study.procedures.index.tolist()
     ['holdout', 'anchored', 'rolling', 'kfold', 'cpcv']
