@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
@@ -51,6 +52,23 @@ print(_scan_columns.stats.cache_path)
 """
     sharpe, cache = python(code, NUMBA_CACHE_LOCATOR_CLASSES="IPythonCacheLocator")
     assert (float(sharpe), cache) == (pytest.approx(1.897367), "None")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux reads XDG_CACHE_HOME")
+@pytest.mark.parametrize("chosen", ["", "chosen"])
+def test_kernels_are_cached_outside_the_package_and_numba_is_left_as_it_was(tmp_path, chosen):
+    code = """
+import numba
+before = dict(vars(numba.config))
+from foldwise.engine.moments import _scan_columns
+print(_scan_columns.stats.cache_path, before == vars(numba.config))
+"""
+    folders = {
+        "XDG_CACHE_HOME": str(tmp_path),
+        "NUMBA_CACHE_DIR": chosen and str(tmp_path / chosen),
+    }
+    cache, untouched = python(code, **folders)
+    assert (Path(cache).parent, untouched) == (tmp_path / (chosen or "numba"), "True")
 
 
 def test_importing_and_asking_for_help_load_nothing_heavy():

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from foldwise.report.sections.efficiency import GRADES, THRESHOLDS
+from foldwise.report.robustness import GRADES, THRESHOLDS
 from foldwise.study import folklore
 from foldwise.study.published.tables import table_claims
 from tests.report.cases import case, cash_inputs

@@ -12,7 +12,8 @@ import pandas as pd
 import pytest
 
 import foldwise as fw
-from foldwise.report import assets, notebook_view, render, write_report
+from foldwise.report import notebook_view, render, write_report
+from foldwise.report import page as report_page
 from tests.report.cases import CASES, MARKUP, case, days, table
 from tests.report.reading import columns, page_of, parse
 
@@ -210,12 +211,15 @@ def test_a_failure_leaves_the_old_file(tmp_path):
 def test_vega_is_bundled_once_where_it_can_be_kept(tmp_path, monkeypatch, writable):
     calls = []
     (tmp_path / "file").touch()
-    monkeypatch.setattr(assets, "_CACHE", tmp_path / ("folder" if writable else "file") / "cache")
-    monkeypatch.setattr(assets.vl_convert, "javascript_bundle", lambda: calls.append(1) or "é\r\n")
-    assert [assets._vega.__wrapped__() for _ in range(2)] == ["é\r\n"] * 2
+    folder = tmp_path / ("folder" if writable else "file") / "cache"
+    monkeypatch.setattr(report_page.platformdirs, "user_cache_path", lambda *_, **__: folder)
+    monkeypatch.setattr(
+        report_page.vl_convert, "javascript_bundle", lambda: calls.append(1) or "é\r\n"
+    )
+    assert [report_page._vega.__wrapped__() for _ in range(2)] == ["é\r\n"] * 2
     assert len(calls) == (1 if writable else 2)
 
 
 def test_terminal_text_does_not_load_the_page():
-    code = "import sys, foldwise.report.text; assert not {'jinja2', 'pandas'} & set(sys.modules)"
+    code = "import sys, foldwise.report.summary; assert 'jinja2' not in sys.modules"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from foldwise.report.thinning import evenly, extremes
+from foldwise.report.charts import evenly, extremes
 
 
 def slow_extremes(series, most):

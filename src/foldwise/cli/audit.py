@@ -28,8 +28,8 @@ def audit(
     """
     from foldwise import leakage
     from foldwise.cli.inputs import strategy_arguments
-    from foldwise.report.text import bullets
     from foldwise.results import versioned
+    from foldwise.wording import bullets
 
     with terminal.working():
         arguments = strategy_arguments(file, reading, strategy_options)

@@ -28,10 +28,9 @@ def demo(
     from foldwise import sample
     from foldwise.backtest import sweep
     from foldwise.cli.validate import save_report, show_summary
-    from foldwise.report.numbers import between, decimal
-    from foldwise.report.text import labelled
     from foldwise.strategies import ma_cross
     from foldwise.validation.validate import validate
+    from foldwise.wording import between, decimal, labelled
 
     terminal.check_report(report)
     with terminal.working():

@@ -7,9 +7,8 @@ from foldwise.cli.options import DEFAULT_READING, File, Reading, given
 from foldwise.data.calendar import show_date
 from foldwise.errors import InputError
 from foldwise.files import Inspection, inspect_file
-from foldwise.report.text import bullets, labelled
 from foldwise.results import versioned
-from foldwise.wording import first_few
+from foldwise.wording import bullets, first_few, labelled
 
 _MOST_NAMES = 12
 

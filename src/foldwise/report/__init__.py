@@ -1,7 +1,7 @@
 """A validation as terminal text, and as one HTML file.
 
-``summary`` writes the text. For the page, ``sections`` turn a validation into ``blocks``, with
-Vega-Lite from ``charts``, and ``page`` pours those into the template.
+``summary`` writes the text. For the page, ``cover`` and the sections' modules turn a ``subject``
+into ``blocks``, with Vega-Lite from ``charts``, and ``page`` pours those into the template.
 """
 
 from typing import TYPE_CHECKING
@@ -9,9 +9,23 @@ from typing import TYPE_CHECKING
 import lazy_loader
 
 if TYPE_CHECKING:
-    from foldwise.report.page import notebook_view, render, write_report
+    from foldwise.report.page import (
+        content_security_policy,
+        notebook_view,
+        render,
+        static,
+        templates,
+        write_report,
+    )
 
-__all__ = ["notebook_view", "render", "write_report"]
+__all__ = [
+    "content_security_policy",
+    "notebook_view",
+    "render",
+    "static",
+    "templates",
+    "write_report",
+]
 
 # Commands that only print import this package, and should not wait for the page's libraries.
 __getattr__, __dir__, _ = lazy_loader.attach(__name__, submod_attrs={"page": __all__})

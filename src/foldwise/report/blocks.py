@@ -1,11 +1,15 @@
 """What a report is made of. All text here is plain, and the template escapes it."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Literal, NamedTuple
 
+import pandas as pd
 
-class Key(NamedTuple):
+from foldwise.wording import UNDEFINED, decimal, sentence
+
+
+class LegendEntry(NamedTuple):
     """One entry of a chart's legend."""
 
     label: str
@@ -13,7 +17,7 @@ class Key(NamedTuple):
     shape: Literal["line", "dashed", "dot", "ring", "box", "frame"] = "line"
 
 
-class Ramp(NamedTuple):
+class ColourBar(NamedTuple):
     """A legend for colours that run from ``low`` to ``high``."""
 
     low: str
@@ -28,15 +32,15 @@ class Chart:
     title: str
     spec: Mapping[str, Any]
     _: KW_ONLY
-    keys: Sequence[Key] = ()
-    ramp: Ramp | None = None
+    keys: Sequence[LegendEntry] = ()
+    ramp: ColourBar | None = None
     caption: str = ""
     half: bool = False
     """Whether it shares a row with another block, where there is room."""
 
 
 @dataclass(frozen=True)
-class Table:
+class TextTable:
     """Rows of text. The first cell names its row."""
 
     title: str
@@ -62,7 +66,7 @@ class Figure(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Figures:
+class KeyFigures:
     items: Sequence[Figure]
 
 
@@ -99,11 +103,11 @@ class Code:
     text: str
 
 
-Block = Chart | Table | Figures | Callout | Points | Facts | Code
+Block = Chart | TextTable | KeyFigures | Callout | Points | Facts | Code
 
 
 @dataclass(frozen=True)
-class Section:
+class ReportSection:
     name: str
     """Its anchor in the page."""
     title: str
@@ -132,3 +136,27 @@ class Cover:
     """What follows the verdict's first sentence."""
     answers: Sequence[Answer]
     blocks: Sequence[Block]
+
+
+def figure(
+    label: str, result: Any, name: str, show: Callable[[Any], str] = decimal, note: str = ""
+) -> Figure:
+    """A field of ``result``. If it is undefined, the reason takes the place of the note."""
+    value = getattr(result, name)
+    return Figure(label, show(value), note if value is not None else result.undefined.get(name, ""))
+
+
+def cell(value: Any, show: Callable[[Any], str] = decimal) -> str:
+    """An entry of a result's table, which may be missing."""
+    return UNDEFINED if pd.isna(value) else show(float(value))
+
+
+def left_out(undefined: Mapping[str, str], names: Mapping[str, str]) -> list[str]:
+    """A sentence for each reason that some of the named parts are missing."""
+    missing = [name for name in names if name in undefined]
+    reasons = dict.fromkeys(undefined[name] for name in missing)
+    parts = ([names[name] for name in missing if undefined[name] == why] for why in reasons)
+    return [
+        f"Left out: {'; '.join(titles)}. {sentence(why)}"
+        for titles, why in zip(parts, reasons, strict=True)
+    ]

@@ -1,18 +1,31 @@
-"""Small helpers that write Vega-Lite in the report's style.
+"""Charts in the report's style: colours, Vega-Lite helpers, the time axis, thinning and plots.
 
 Specifications are plain dicts, since importing Altair takes longer than making a report. Users'
 text goes only into data values and axis titles: never into a field's name or an expression.
 """
 
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
-from foldwise.report.colours import FAINT, GREY, MUTED
+from foldwise.arrays import Floats, Ints, evenly_spread
+from foldwise.engine.timeline import Bars, Timeline
+from foldwise.report.blocks import ColourBar
+from foldwise.wording import decimal
+
+# From Okabe and Ito's set, which colour-blind readers can tell apart.
+BLUE, SKY, ORANGE, RED = "#0072b2", "#a6d3ee", "#d98e00", "#d55e00"
+INK, MUTED, GREY, MIST, FAINT = "#1b2430", "#56606d", "#7b8591", "#c3c9d1", "#d9dde3"
+
+# From a loss, through zero, to a gain. The ends are light enough to carry black text.
+_STOPS = np.array([[0xEE, 0x8A, 0x3C], [0xF7, 0xF7, 0xF5], [0x4A, 0x9F, 0xD5]])
 
 MOST_PARAMETERS = 6
 """Charts that show one parameter, or one pair, are drawn for at most this many."""
+DOT = {"filled": True, "opacity": 1, "size": 55}
 
 Spec = dict[str, Any]
 
@@ -48,6 +61,27 @@ _CONFIG = {
         "titleLimit": 160,
     },
 }
+_TICKS = {"expr": "max(5, floor(width / 115))"}
+_DATES = {
+    "year": "%Y",
+    "quarter": "%b %Y",
+    "month": "%b %Y",
+    "week": "%-d %b",
+    "date": "%-d %b",
+    "hours": "%H:%M",
+    "minutes": "%H:%M",
+    "seconds": "%H:%M:%S",
+}
+
+
+def diverging(strength: float) -> str:
+    """Orange at -1, near white at 0 and blue at 1.
+
+    >>> diverging(0), diverging(1), diverging(-7)
+    ('#f7f7f5', '#4a9fd5', '#ee8a3c')
+    """
+    channels = (np.interp(strength, [-1, 0, 1], stops) for stops in _STOPS.T)
+    return "#" + "".join(f"{round(channel):02x}" for channel in channels)
 
 
 def chart(*layers: Spec, height: int = 240, zoom: str = "", **shared: Any) -> Spec:
@@ -172,3 +206,215 @@ def _plain(column: Any) -> list[Any]:
     return [
         float(f"{v:.6g}") if ok else None for v, ok in zip(column.tolist(), finite, strict=True)
     ]
+
+
+@dataclass(frozen=True, eq=False)
+class TimeAxis:
+    """Where bars lie on a chart. Dates are in the data's own time, the same for every reader."""
+
+    index: pd.Index
+    closes: np.ndarray[Any, Any]
+    """The place of the start, and then of the end of each bar. Milliseconds, if dated."""
+    pattern: str | None
+    """How a date is written, or ``None`` where there are none."""
+
+    @classmethod
+    def of(cls, timeline: Timeline) -> "TimeAxis":
+        index = timeline.index
+        if not timeline.dated:
+            numbered = index.dtype.kind in "iu" and index.is_monotonic_increasing
+            places, pattern = index.to_numpy(np.int64) if numbered else np.arange(len(index)), None
+        else:
+            places = timeline.clock[:-1].as_unit("ms").asi8
+            pattern = "%Y-%m-%d"
+            if timeline.spacing < pd.Timedelta(days=1):
+                pattern += " %H:%M:%S" if (places % 60_000).any() else " %H:%M"
+        return cls(index, np.concatenate([[2 * places[0] - places[1]], places]), pattern)
+
+    def before(self, bars: Ints | int) -> Any:
+        """The places at which ``bars`` begin."""
+        return self.closes[bars]
+
+    def after(self, bars: Ints | int) -> Any:
+        """The places at which ``bars`` end."""
+        return self.closes[bars + 1]
+
+    def name(self, bar: int) -> str:
+        """A bar's date, or else its label."""
+        when = self.index[bar]
+        return when.strftime(self.pattern) if self.pattern else label(when)
+
+    def span(self, first: int, last: int) -> str:
+        return f"{'' if self.pattern else 'bars '}{self.name(first)} to {self.name(last)}"
+
+    def window(self, bars: Bars) -> str:
+        """When a window was. One with gaps is given by its ends and its pieces."""
+        pieces = f", in {len(bars.runs):,} pieces" if len(bars.runs) > 1 else ""
+        return self.span(bars.start, bars.stop - 1) + pieces
+
+    def encoding(self, name: str = "x") -> Spec:
+        if self.pattern is None:
+            return number(name, "Bar", scale={"nice": False}, format=",d", tickCount=_TICKS)
+        axis = {"title": None, "tickCount": _TICKS, "format": _DATES}
+        return {"field": name, "type": "temporal", "scale": {"type": "utc"}, "axis": axis}
+
+
+def extremes(series: Sequence[Floats], most: int) -> Ints:
+    """At most ``most`` positions: both ends, and each series' low and high in every stretch.
+
+    >>> extremes([np.array([0, 1, 9, 2, 3, -4, 1, 0.0])], 4).tolist()
+    [0, 2, 5, 7]
+    """
+    length = len(series[0])
+    if length <= most:
+        return np.arange(length)
+    stretches = max((most - 2) // (2 * len(series)), 1)
+    width = -(-length // stretches)
+    starts = np.arange(0, length, width)
+    kept = [np.array([0, length - 1])]
+    for values in series:
+        # Padding repeats the last value, and ties go to the first, so no padding is chosen.
+        rows = np.pad(values, (0, -length % width), mode="edge").reshape(-1, width)
+        kept += [starts + rows.argmin(axis=1), starts + rows.argmax(axis=1)]
+    return np.unique(np.concatenate(kept))
+
+
+def evenly(length: int, most: int, keep: int = 0) -> Ints:
+    """At most ``most`` evenly spread positions, of which ``keep`` is one.
+
+    >>> evenly(101, 5, keep=30).tolist()
+    [0, 30, 50, 75, 100]
+    """
+    chosen = evenly_spread(length, most)
+    chosen[np.abs(chosen - keep).argmin()] = keep
+    return chosen
+
+
+class HeatMapAxis(NamedTuple):
+    """One side of a heat map."""
+
+    title: str
+    labels: Sequence[Any]
+
+
+@dataclass(frozen=True)
+class ColourScale:
+    """One colour scale for heat maps that are compared. Zero is always white."""
+
+    low: float
+    high: float
+
+    @classmethod
+    def of(cls, *tables: Floats) -> "ColourScale":
+        values = np.concatenate([table.ravel() for table in tables])
+        return cls(float(np.nanmin(values, initial=0)), float(np.nanmax(values, initial=0)))
+
+    @property
+    def reach(self) -> float:
+        return max(-self.low, self.high) or 1.0
+
+    @property
+    def ramp(self) -> ColourBar:
+        stops = np.linspace(self.low, self.high, 9) / self.reach
+        return ColourBar(decimal(self.low), decimal(self.high), [diverging(stop) for stop in stops])
+
+
+def heat_map(
+    sharpes: Floats,
+    rows: HeatMapAxis,
+    columns: HeatMapAxis,
+    shading: ColourScale,
+    marked: tuple[int, int],
+) -> Spec:
+    """Sharpe ratios, with the first row at the bottom and a frame on the ``marked`` cell."""
+    down, across = sharpes.shape
+    y, x = np.nonzero(~np.isnan(sharpes))
+    source = data(x=x, y=y, value=sharpes[y, x])
+    source["transform"] += [
+        {"calculate": "x_names[datum.x]", "as": "column"},
+        {"calculate": "y_names[datum.y]", "as": "row"},
+    ]
+    scale = {
+        "domain": [-shading.reach, 0, shading.reach],
+        "range": [diverging(stop) for stop in (-1, 0, 1)],
+        "interpolate": "rgb",
+    }
+    cells = layer(
+        "rect",
+        {"stroke": "white", "strokeWidth": 1 if max(down, across) <= 20 else 0},
+        color={"field": "value", "type": "quantitative", "scale": scale, "legend": None},
+        tooltip=tips(column="x", row="y", value=("Sharpe ratio", ".2f")),
+    )
+    height = min(max(32 * down, 64), 320)
+    roomy = f"width / {across} >= 33 && height / {down} >= 16"
+    numbers = layer(
+        "text",
+        {"color": INK, "fontSize": 11},
+        where(roomy),
+        text={"field": "value", "type": "quantitative", "format": ".2f"},
+        tooltip=cells["encoding"]["tooltip"],
+    )
+    frame = layer(
+        "rect",
+        {"filled": False, "stroke": INK, "strokeWidth": 2.2},
+        where(f"datum.y == {marked[0]} && datum.x == {marked[1]}"),
+    )
+    return chart(
+        cells,
+        numbers,
+        frame,
+        height=height,
+        encoding={
+            "x": named("x", columns.title, across, labelLimit=max(300 // across, 60)),
+            "y": named("y", rows.title, down, upward=True),
+        },
+        params=[names("x", columns.labels), names("y", rows.labels)],
+        usermeta={"titles": {"x": clipped(columns.title), "y": clipped(rows.title)}},
+        **source,
+    )
+
+
+def degradation(train: Floats, test: Floats, name: str, labels: Sequence[Any]) -> Spec:
+    """In-sample against out-of-sample Sharpe ratios, with the line on which they are equal."""
+    ends = np.array([np.nanmin(train, initial=0), np.nanmax(train, initial=0)])
+    equal = layer(
+        "line", {"color": GREY, "strokeWidth": 1, "strokeDash": [4, 3]}, data(x=ends, y=ends)
+    )
+    crowded = {"size": 20, "opacity": 0.4} if len(train) > 60 else {"opacity": 0.85}
+    dots = layer(
+        "point",
+        DOT | crowded,
+        data(x=train, y=test, name=labels),
+        color=by_sign("y"),
+        tooltip=tips(name=name, x=("In sample", ".2f"), y=("Out of sample", ".2f")),
+    )
+    encoding = {
+        "x": number("x", "In-sample Sharpe ratio", scale={"padding": 10, "nice": False}),
+        "y": number("y", "Out-of-sample Sharpe ratio", scale={"padding": 10, "nice": False}),
+    }
+    return chart(rule("y"), equal, dots, zoom="xy", encoding=encoding)
+
+
+def bars(labels: Sequence[Any], sharpes: Floats, title: str, *, height: int = 130) -> Spec:
+    """A bar for each Sharpe ratio."""
+    return chart(
+        layer(
+            "bar",
+            {"width": {"band": 0.62}},
+            color=by_sign("y"),
+            tooltip=tips(name=title, y=("Sharpe ratio", ".2f")),
+        ),
+        rule("y"),
+        height=height,
+        encoding={
+            "x": named("x", title, len(labels)),
+            "y": number("y", "Sharpe ratio", scale={"zero": True}, tickCount=4),
+        },
+        params=[names("x", labels)],
+        **data(x=range(len(labels)), name=labels, y=sharpes),
+    )
+
+
+def by_sign(name: str) -> Spec:
+    """Blue, or red below zero."""
+    return {"condition": {"test": f"datum.{name} < 0", "value": RED}, "value": BLUE}

@@ -9,8 +9,7 @@ import numpy as np
 from foldwise.arrays import Floats, Ints
 from foldwise.engine.performance import rate_per_bar
 from foldwise.engine.record import CrossValidation
-from foldwise.report.charts import clipped, floats
-from foldwise.report.clock import Clock
+from foldwise.report.charts import TimeAxis, clipped, floats
 from foldwise.validation.assessment import GIVEN_BENCHMARK
 from foldwise.validation.result import Validation
 
@@ -38,8 +37,8 @@ class Subject:
         return "Benchmark" if given else "Buy-and-hold"
 
     @cached_property
-    def clock(self) -> Clock:
-        return Clock.of(self.record.plan.timeline)
+    def time_axis(self) -> TimeAxis:
+        return TimeAxis.of(self.record.plan.timeline)
 
     @cached_property
     def tested(self) -> Ints:
@@ -64,10 +63,10 @@ class Subject:
     @cached_property
     def ranked(self) -> Ints:
         """The columns that have a forecast, best first."""
-        found = self.result.forecast
-        means = floats(found.table["mean"])
+        forecast = self.result.forecast
+        means = floats(forecast.table["mean"])
         order = np.argsort(-means, kind="stable")[: np.count_nonzero(~np.isnan(means))]
-        return np.append(found.holding.lead, order[order != found.holding.lead])
+        return np.append(forecast.holding.lead, order[order != forecast.holding.lead])
 
     @cached_property
     def best(self) -> int:

@@ -4,11 +4,19 @@ import textwrap
 from collections.abc import Iterator
 
 from foldwise.data.calendar import show_date
-from foldwise.report.numbers import between, decimal, horizon, percent
-from foldwise.report.text import WIDTH, bullets, labelled
 from foldwise.validation.assessment import GIVEN_BENCHMARK
 from foldwise.validation.result import Validation
-from foldwise.wording import chance, counted
+from foldwise.wording import (
+    WIDTH,
+    between,
+    bullets,
+    chance,
+    counted,
+    decimal,
+    horizon,
+    labelled,
+    percent,
+)
 
 
 def summary_text(result: Validation, width: int = WIDTH) -> str:
@@ -25,29 +33,31 @@ def summary_text(result: Validation, width: int = WIDTH) -> str:
 
 
 def _answer(result: Validation) -> Iterator[tuple[str, str]]:
-    found = result.forecast
-    pick = result.trials.grid.describe(found.holding.lead)
+    forecast = result.forecast
+    pick = result.trials.grid.describe(forecast.holding.lead)
     yield ("Deploy", pick) if result.verdict == "pass" else ("Best so far", pick)
     if result.audit and result.audit.leaks:
         yield "Forecast", "not shown, since the leak would inflate it"
         return
-    span = horizon(found.horizon_years)
+    span = horizon(forecast.horizon_years)
     yield (
         "Forecast",
-        f"Sharpe {decimal(found.mean)} over the next {span} "
-        f"(90% interval {between(found.low, found.high)}), chance of loss {chance(found.p_loss)}",
+        f"Sharpe {decimal(forecast.mean)} over the next {span} "
+        f"(90% interval {between(forecast.low, forecast.high)}), "
+        f"chance of loss {chance(forecast.p_loss)}",
     )
     yield (
         "",
-        f"the next {span}'s returns may show {between(found.realised_low, found.realised_high)}",
+        f"the next {span}'s returns may show "
+        f"{between(forecast.realised_low, forecast.realised_high)}",
     )
-    odds = {name.replace("_", " "): percent(value, 0) for name, value in found.evidence.items()}
+    odds = {name.replace("_", " "): percent(value, 0) for name, value in forecast.evidence.items()}
     yield "Evidence", ", ".join(f"{name} {value}" for name, value in odds.items())
 
 
 def _record(result: Validation) -> Iterator[tuple[str, str]]:
     record, grown = result.cross_validation, result.performance
-    found, dates = record.diagnostics, record.oos.index
+    diagnostics, dates = record.diagnostics, record.oos.index
     yield (
         "Out of sample",
         f"{record.scheme!r}, {counted(len(record.folds), 'fold')}, "
@@ -55,21 +65,22 @@ def _record(result: Validation) -> Iterator[tuple[str, str]]:
     )
     yield (
         "  Sharpe",
-        f"{decimal(found.oos_sharpe)} (95% interval "
-        f"{between(found.oos_sharpe_low, found.oos_sharpe_high)}), against "
-        f"{decimal(found.is_sharpe)} in sample",
+        f"{decimal(diagnostics.oos_sharpe)} (95% interval "
+        f"{between(diagnostics.oos_sharpe_low, diagnostics.oos_sharpe_high)}), against "
+        f"{decimal(diagnostics.is_sharpe)} in sample",
     )
     yield (
         "  t-statistic",
-        f"{decimal(found.oos_tstat)}, or {decimal(found.oos_tstat_hac)} given autocorrelation",
+        f"{decimal(diagnostics.oos_tstat)}, "
+        f"or {decimal(diagnostics.oos_tstat_hac)} given autocorrelation",
     )
     yield "  Growth", f"{percent(grown.cagr)} a year, worst drawdown {percent(grown.max_drawdown)}"
-    withheld = found.undefined.get("wfer")
-    efficiency = f"withheld, since {withheld}" if withheld else decimal(found.wfer)
+    withheld = diagnostics.undefined.get("wfer")
+    efficiency = f"withheld, since {withheld}" if withheld else decimal(diagnostics.wfer)
     yield (
         "  Folds",
-        f"{percent(found.win_rate, 0)} profitable, rank correlation "
-        f"{decimal(found.rank_correlation)}, efficiency {efficiency}",
+        f"{percent(diagnostics.win_rate, 0)} profitable, rank correlation "
+        f"{decimal(diagnostics.rank_correlation)}, efficiency {efficiency}",
     )
     if trading := record.trading:
         even = trading.break_even_cost_bps

@@ -14,7 +14,7 @@ from starlette.responses import HTMLResponse, JSONResponse, Response, StreamingR
 from starlette.routing import Route
 from starlette.types import ASGIApp
 
-from foldwise.report import assets
+from foldwise.report import content_security_policy, static
 from foldwise.web import views
 from foldwise.web.downloads import FILES
 from foldwise.web.form import Form, Refusal
@@ -102,7 +102,7 @@ class _Tool:
         headers = {} if "inline" in request.query_params else _saved_as(f"foldwise-{name}")
         # The sandbox keeps the report's scripts from the tool, even in a tab of its own.
         headers["Content-Security-Policy"] = (
-            f"{assets.content_security_policy()}; frame-ancestors 'self'; sandbox allow-scripts"
+            f"{content_security_policy()}; frame-ancestors 'self'; sandbox allow-scripts"
         )
         return StreamingResponse(write(run.downloads), headers=headers, media_type=media_type)
 
@@ -151,7 +151,7 @@ def _static_routes() -> list[Route]:
     shipped = {
         file.name: file.read_bytes() for file in files("foldwise.web").joinpath("static").iterdir()
     }
-    shipped["base.css"] = assets.static("base.css").encode()
+    shipped["base.css"] = static("base.css").encode()
     return [
         Route(f"/static/{name}", _constant(content, _STATIC_TYPES[suffix]))
         for name, content in shipped.items()

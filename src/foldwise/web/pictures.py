@@ -10,8 +10,8 @@ from foldwise.arrays import Floats
 from foldwise.data.calendar import show_date
 from foldwise.engine.record import Plan
 from foldwise.engine.timeline import Bars
-from foldwise.report.numbers import percent
-from foldwise.report.thinning import evenly, extremes
+from foldwise.report.charts import evenly, extremes
+from foldwise.wording import percent
 
 SIDE = 1000
 

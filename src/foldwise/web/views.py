@@ -7,7 +7,7 @@ from typing import Any
 import jinja2
 import pandas as pd
 
-from foldwise import sample
+from foldwise import report, sample
 from foldwise.data.calendar import show_date
 from foldwise.engine.timeline import Bars
 from foldwise.files import Inspection
@@ -144,13 +144,7 @@ def _render(template: str, **context: Any) -> str:
 
 @cache
 def _templates() -> jinja2.Environment:
-    templates = jinja2.Environment(
-        loader=jinja2.PackageLoader("foldwise.web"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
+    templates = report.templates("foldwise.web")
     templates.filters.update(
         counted=counted,
         date=show_date,

@@ -4,21 +4,31 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from foldwise.report import charts, plots
-from foldwise.report.blocks import Block, Callout, Chart, Figures, Key, Section, Table
-from foldwise.report.charts import field, floats, layer
-from foldwise.report.colours import BLUE, FAINT, GREY, RED
-from foldwise.report.figures import cell, figure, share
-from foldwise.report.numbers import between, decimal, percent
-from foldwise.report.picks import pick_paths
+from foldwise.arrays import Ints
+from foldwise.data.grid import Axis
+from foldwise.report import charts
+from foldwise.report.blocks import (
+    Block,
+    Callout,
+    Chart,
+    KeyFigures,
+    LegendEntry,
+    ReportSection,
+    TextTable,
+    cell,
+    figure,
+)
+from foldwise.report.charts import BLUE, FAINT, GREY, RED, evenly, field, floats, layer, number
 from foldwise.report.subject import Subject
-from foldwise.report.thinning import evenly
+from foldwise.wording import between, decimal, percent, share
 
 _MOST_DRAWN, _MOST_LISTED, _MOST_DOTS = 60, 200, 500
 _MOST_RUNS = 30
 
+_MOST_ROWS, _MOST_STEPS = 12, 100
 
-def folds(subject: Subject) -> Section:
+
+def folds_section(subject: Subject) -> ReportSection:
     guide = (
         "Each fold picks a configuration on its train window and scores it on a test window that "
         "it has not seen. Look for profit in most folds, and for picks that move slowly if at all."
@@ -27,10 +37,10 @@ def folds(subject: Subject) -> Section:
         guide = (
             "With one configuration there is nothing to pick, so the folds show how steady it was."
         )
-    return Section("folds", "The folds", guide, _blocks(subject))
+    return ReportSection("folds", "The folds", guide, _folds_blocks(subject))
 
 
-def _blocks(subject: Subject) -> Iterator[Block]:
+def _folds_blocks(subject: Subject) -> Iterator[Block]:
     yield _figures(subject)
     yield from _timeline(subject)
     if len(subject.record.folds) > 1:
@@ -41,36 +51,38 @@ def _blocks(subject: Subject) -> Iterator[Block]:
     yield _table(subject)
 
 
-def _figures(subject: Subject) -> Figures:
-    found = subject.record.diagnostics
-    interval = f"95% interval {between(found.oos_sharpe_low, found.oos_sharpe_high)}"
+def _figures(subject: Subject) -> KeyFigures:
+    diagnostics = subject.record.diagnostics
+    interval = f"95% interval {between(diagnostics.oos_sharpe_low, diagnostics.oos_sharpe_high)}"
     pooled = "" if subject.record.paths is None else ", all paths pooled"
     items = [
-        figure("Out-of-sample Sharpe", found, "oos_sharpe", note=interval + pooled),
-        figure("In-sample Sharpe", found, "is_sharpe", note="mean over the folds"),
+        figure("Out-of-sample Sharpe", diagnostics, "oos_sharpe", note=interval + pooled),
+        figure("In-sample Sharpe", diagnostics, "is_sharpe", note="mean over the folds"),
         figure(
             "t-statistic",
-            found,
+            diagnostics,
             "oos_tstat",
-            note=f"{decimal(found.oos_tstat_hac)} allowing for autocorrelation",
+            note=f"{decimal(diagnostics.oos_tstat_hac)} allowing for autocorrelation",
         ),
-        figure("Profitable folds", found, "win_rate", share, f"of {len(subject.record.folds):,}"),
+        figure(
+            "Profitable folds", diagnostics, "win_rate", share, f"of {len(subject.record.folds):,}"
+        ),
     ]
     if not subject.single:
         items += [
             figure(
                 "Rank correlation",
-                found,
+                diagnostics,
                 "rank_correlation",
                 note="of train and test, over the grid",
             ),
-            figure("Instability", found, "instability", note="0 if the picks never move"),
+            figure("Instability", diagnostics, "instability", note="0 if the picks never move"),
         ]
-    return Figures(items)
+    return KeyFigures(items)
 
 
 def _timeline(subject: Subject) -> Iterator[Chart]:
-    every, clock = subject.record.plan.folds, subject.clock
+    every, time = subject.record.plan.folds, subject.time_axis
     # An even sample of thousands of folds would be too thin to see.
     shown = range(len(every))[-_MOST_DRAWN:]
     if any(len(every[fold].test.runs) > _MOST_RUNS for fold in shown):
@@ -87,9 +99,9 @@ def _timeline(subject: Subject) -> Iterator[Chart]:
         y=row,
         fold=fold + 1,
         window=np.array(["Train", "Test"])[side],
-        x=clock.before(start),
-        end=clock.before(stop),
-        span=[clock.span(first, last) for first, last in zip(start, stop - 1, strict=True)],
+        x=time.before(start),
+        end=time.before(stop),
+        span=[time.span(first, last) for first, last in zip(start, stop - 1, strict=True)],
         sharpe=sharpes[fold, side],
         profit=floats(subject.record.folds["oos_profit"])[fold],
     )
@@ -111,14 +123,14 @@ def _timeline(subject: Subject) -> Iterator[Chart]:
         windows,
         height=min(16 * len(shown) + 10, 300),
         zoom="x",
-        encoding={"x": clock.axis(), "y": charts.named("y", "Fold", len(shown))},
+        encoding={"x": time.encoding(), "y": charts.named("y", "Fold", len(shown))},
         params=[charts.names("y", [f"{fold + 1:,}" for fold in shown])],
         **source,
     )
     keys = [
-        Key("Train", FAINT, "box"),
-        Key("Test, a profit", BLUE, "box"),
-        Key("Test, a loss", RED, "box"),
+        LegendEntry("Train", FAINT, "box"),
+        LegendEntry("Test, a profit", BLUE, "box"),
+        LegendEntry("Test, a loss", RED, "box"),
     ]
     caption = f"The last {len(shown)} of {len(every):,} folds." if shown.start else ""
     yield Chart("Timeline", spec, keys=keys, caption=caption)
@@ -131,7 +143,7 @@ def _scatter(subject: Subject) -> Chart:
     reading = "Folds below the dashed line did worse than in training."
     return Chart(
         "In sample against out of sample",
-        plots.degradation(train, test, "Fold", (shown + 1).tolist()),
+        charts.degradation(train, test, "Fold", (shown + 1).tolist()),
         caption=f"{reading} {_sampled(subject, len(shown))}",
         half=True,
     )
@@ -140,7 +152,7 @@ def _scatter(subject: Subject) -> Chart:
 def _by_fold(subject: Subject) -> Chart:
     table = subject.record.folds
     shown = evenly(len(table), _MOST_DRAWN)
-    spec = plots.bars((shown + 1).tolist(), floats(table["oos_sharpe"])[shown], "Fold", height=240)
+    spec = charts.bars((shown + 1).tolist(), floats(table["oos_sharpe"])[shown], "Fold", height=240)
     caption = f"A short test window gives a noisy ratio. {_sampled(subject, len(shown))}"
     return Chart("Out-of-sample Sharpe ratio by fold", spec, caption=caption, half=True)
 
@@ -149,18 +161,18 @@ def _picks(subject: Subject) -> Iterator[Block]:
     picks = subject.picks
     if (picks != picks[0]).any():
         shown = evenly(len(picks), _MOST_DOTS)
-        yield from pick_paths(subject, shown, _sampled(subject, len(shown)))
+        yield from _pick_paths(subject, shown, _sampled(subject, len(shown)))
     elif not subject.single:
         yield Callout("The pick never moved.", f"Every fold chose {subject.describe(picks[0])}.")
 
 
-def _table(subject: Subject) -> Table:
+def _table(subject: Subject) -> TextTable:
     table, every = subject.record.folds, subject.record.plan.folds
     first = max(len(table) - _MOST_LISTED, 0)
     part = table.iloc[first:]
     columns = {
         "Fold": ("l", [f"{fold + 1:,}" for fold in part.index]),
-        "Test window": ("l", [subject.clock.window(fold.test) for fold in every[first:]]),
+        "Test window": ("l", [subject.time_axis.window(fold.test) for fold in every[first:]]),
         "Train Sharpe": ("r", [cell(value) for value in part["is_sharpe"]]),
         "Test Sharpe": ("r", [cell(value) for value in part["oos_sharpe"]]),
         "Test profit": ("r", [percent(value) for value in part["oos_profit"]]),
@@ -180,7 +192,7 @@ def _table(subject: Subject) -> Table:
             f" These are the last {len(part):,} of {len(table):,} folds. The JSON output has all."
         )
     align, cells = zip(*columns.values(), strict=True)
-    return Table(
+    return TextTable(
         "Fold by fold",
         list(columns),
         list(zip(*cells, strict=True)),
@@ -192,3 +204,48 @@ def _table(subject: Subject) -> Table:
 def _sampled(subject: Subject, shown: int) -> str:
     total = len(subject.record.folds)
     return f"{shown:,} of the {total:,} folds are shown, evenly spread." if shown < total else ""
+
+
+def _pick_paths(subject: Subject, folds: Ints, caption: str) -> list[Chart]:
+    """A chart for each parameter, or one of the picks' names where there are no parameters."""
+    axes, picks = subject.result.trials.grid.varying_axes, subject.picks[folds]
+    tracks = [
+        (f"The picks: {charts.clipped(axis.name)}", *_track(axis, picks))
+        for axis in axes[: charts.MOST_PARAMETERS]
+    ]
+    if not axes:
+        columns, rows = np.unique(picks, return_inverse=True)
+        tracks = [("The picks", rows, [subject.describe(column) for column in columns.tolist()])]
+    height = max(80, *(20 * min(len(labels), _MOST_ROWS) for _, _, labels in tracks))
+    return [
+        Chart(title, _steps(folds, rows, labels, height), caption=caption, half=True)
+        for title, rows, labels in tracks
+    ]
+
+
+def _track(axis: Axis, picks: Ints) -> tuple[Ints, list[str]]:
+    """Each pick's row among some of a parameter's values, which include all that were picked."""
+    ranks = axis.ranks[picks]
+    if axis.ordered:
+        rows = np.union1d(ranks, evenly(len(axis.values), _MOST_STEPS))
+    else:
+        rows = np.arange(len(axis.values)) if len(axis.values) <= _MOST_ROWS else np.unique(ranks)
+    return np.searchsorted(rows, ranks), [charts.label(axis.values[row]) for row in rows]
+
+
+def _steps(folds: Ints, rows: Ints, labels: list[str], height: int) -> charts.Spec:
+    line = {"color": BLUE, "strokeWidth": 1.3, "interpolate": "step"}
+    dot = charts.DOT | {"color": BLUE, "size": 40 if len(folds) <= 60 else 10}
+    x = number("x", "Fold", scale={"nice": False, "padding": 10}, format="d", tickMinStep=1)
+    y = charts.named("y", None, len(labels), upward=True, grid=len(labels) <= _MOST_ROWS)
+    source = charts.data(x=folds + 1, y=rows)
+    source["transform"].append({"calculate": "y_names[datum.y]", "as": "name"})
+    return charts.chart(
+        layer("line", line, order={"field": "x", "type": "quantitative"}),
+        layer("point", dot, tooltip=charts.tips(x="Fold", name="Pick")),
+        height=height,
+        zoom="x",
+        encoding={"x": x, "y": y},
+        params=[charts.names("y", labels)],
+        **source,
+    )

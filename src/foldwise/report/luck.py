@@ -7,16 +7,21 @@ import numpy as np
 from foldwise.overfit.deflation import DeflatedSharpe, Haircuts
 from foldwise.overfit.luck_tests import LuckTests
 from foldwise.overfit.pbo import PBO
-from foldwise.report import charts, plots
-from foldwise.report.blocks import Block, Chart, Key, Points, Section, Table
-from foldwise.report.charts import field, layer, number
-from foldwise.report.colours import BLUE, RED
-from foldwise.report.figures import cell, left_out, pvalue, share
-from foldwise.report.numbers import decimal, percent
+from foldwise.report import charts
+from foldwise.report.blocks import (
+    Block,
+    Chart,
+    LegendEntry,
+    Points,
+    ReportSection,
+    TextTable,
+    cell,
+    left_out,
+)
+from foldwise.report.charts import BLUE, RED, evenly, field, layer, number
 from foldwise.report.subject import Subject
-from foldwise.report.thinning import evenly
 from foldwise.validation.assessment import GIVEN_BENCHMARK
-from foldwise.wording import chance
+from foldwise.wording import chance, decimal, percent, pvalue, share
 
 _MOST_SPLITS, _BINS = 500, 10
 _NAMES = {
@@ -33,18 +38,18 @@ _CORRECTIONS = {"bonferroni": "Bonferroni", "holm": "Holm", "bhy": "Benjamini-Ho
 Row = tuple[str, str, str]
 
 
-def luck(subject: Subject) -> Section:
+def luck_section(subject: Subject) -> ReportSection:
     guide = (
         "The best of many tries looks good even if none has an edge, and these tests allow for "
         "that. Only the first enters the verdict: the others are for comparison."
     )
-    return Section("luck", "Luck", guide, _blocks(subject))
+    return ReportSection("luck", "Luck", guide, _luck_blocks(subject))
 
 
-def _blocks(subject: Subject) -> Iterator[Block]:
+def _luck_blocks(subject: Subject) -> Iterator[Block]:
     tests = subject.result.luck
     rows = [_edge_test(subject), *_selection(tests), *_bootstraps(subject)]
-    yield Table("The tests", ("Test", "Result", "How to read it"), rows, "wrw", marked=0)
+    yield TextTable("The tests", ("Test", "Result", "How to read it"), rows, "wrw", marked=0)
     if tests.pbo and tests.pbo.logits is not None:
         yield _ranks(tests.pbo)
         yield _splits(tests.pbo)
@@ -76,21 +81,21 @@ def _selection(tests: LuckTests) -> Iterator[Row]:
         yield from _deflation(tests.deflated_sharpe)
 
 
-def _deflation(found: DeflatedSharpe) -> Iterator[Row]:
-    if found.value is not None and (found.n_trials or 0) > 1:
+def _deflation(deflated: DeflatedSharpe) -> Iterator[Row]:
+    if deflated.value is not None and (deflated.n_trials or 0) > 1:
         yield (
             _NAMES["deflated_sharpe"],
-            chance(found.value),
-            f"The confidence that the best Sharpe ratio, {decimal(found.sharpe)}, beats the "
-            f"{decimal(found.expected_max_sharpe)} to expect from {found.n_trials:,} tries with no "
-            f"edge. The usual bar is 95%. "
-            f"With bars taken as independent it is {chance(found.textbook)}.",
+            chance(deflated.value),
+            f"The confidence that the best Sharpe ratio, {decimal(deflated.sharpe)}, beats the "
+            f"{decimal(deflated.expected_max_sharpe)} to expect from {deflated.n_trials:,} tries "
+            "with no edge. The usual bar is 95%. "
+            f"With bars taken as independent it is {chance(deflated.textbook)}.",
         )
-    if found.psr is not None:
-        years = found.min_track_record_years
+    if deflated.psr is not None:
+        years = deflated.min_track_record_years
         needs = f" Reaching 95% takes {decimal(years, 1)} years." if years and years > 0.1 else ""
         reading = f"The confidence that it beats zero, ignoring the search.{needs}"
-        yield "Probabilistic Sharpe Ratio", chance(found.psr), reading
+        yield "Probabilistic Sharpe Ratio", chance(deflated.psr), reading
 
 
 def _bootstraps(subject: Subject) -> Iterator[Row]:
@@ -147,7 +152,7 @@ def _ranks(pbo: PBO) -> Chart:
         f"{len(pbo.logits):,} ways to halve {pbo.blocks} blocks of history. The worse half, "
         f"{share(pbo.value)} of them, is the probability of overfitting."
     )
-    keys = [Key("Worse half", RED, "box"), Key("Better half", BLUE, "box")]
+    keys = [LegendEntry("Worse half", RED, "box"), LegendEntry("Better half", BLUE, "box")]
     return Chart("Where the in-sample best lands", spec, keys=keys, caption=caption, half=True)
 
 
@@ -156,7 +161,7 @@ def _splits(pbo: PBO) -> Chart:
     assert pbo.oos_sharpes is not None
     count = len(pbo.is_sharpes)
     shown = evenly(count, _MOST_SPLITS)
-    spec = plots.degradation(
+    spec = charts.degradation(
         pbo.is_sharpes[shown], pbo.oos_sharpes[shown], "Split", (shown + 1).tolist()
     )
     caption = (
@@ -165,12 +170,12 @@ def _splits(pbo: PBO) -> Chart:
     )
     if len(shown) < count:
         caption += f" {len(shown)} splits are shown."
-    keys = [Key("A loss", RED, "dot"), Key("A profit", BLUE, "dot")]
+    keys = [LegendEntry("A loss", RED, "dot"), LegendEntry("A profit", BLUE, "dot")]
     return Chart("How the in-sample best holds up", spec, keys=keys, caption=caption, half=True)
 
 
-def _haircuts(found: Haircuts) -> Table:
-    assert found.table is not None
+def _haircuts(haircuts: Haircuts) -> TextTable:
+    assert haircuts.table is not None
     rows = [
         (
             _CORRECTIONS[row.Index],
@@ -179,10 +184,10 @@ def _haircuts(found: Haircuts) -> Table:
             cell(row.haircut, share),
             cell(row.survivors, "{:,.0f}".format),
         )
-        for row in found.table.itertuples()
+        for row in haircuts.table.itertuples()
     ]
-    return Table(
-        f"The best Sharpe ratio, {decimal(found.sharpe)}, cut for {found.n_trials:,} tries",
+    return TextTable(
+        f"The best Sharpe ratio, {decimal(haircuts.sharpe)}, cut for {haircuts.n_trials:,} tries",
         ("Correction", "Two-sided test", "Sharpe left", "Haircut", "Still significant"),
         rows,
         "wrrrr",

@@ -1,15 +1,14 @@
-"""What was read and assumed, and how to get the same report again."""
+"""What was read, assumed and audited, and how to get the same report again."""
 
 from collections.abc import Iterator
 
 from foldwise.data.grid import Axis
-from foldwise.report.blocks import Block, Code, Facts, Points, Section
+from foldwise.leakage import Audit
+from foldwise.report.blocks import Block, Callout, Code, Facts, Points, ReportSection
 from foldwise.report.charts import clipped, label
-from foldwise.report.figures import setting
-from foldwise.report.numbers import percent
 from foldwise.report.subject import Subject
 from foldwise.validation.assessment import GIVEN_BENCHMARK
-from foldwise.wording import counted
+from foldwise.wording import basis_points, counted, percent
 
 _MOST_VALUES, _MOST_PARAMETERS = 8, 12
 _FILLS = {
@@ -18,12 +17,12 @@ _FILLS = {
 }
 
 
-def method(subject: Subject) -> Section:
+def method_section(subject: Subject) -> ReportSection:
     guide = "Check this against what you meant: a misread file or a missing cost changes it all."
-    return Section("method", "What was read and assumed", guide, _blocks(subject))
+    return ReportSection("method", "What was read and assumed", guide, _method_blocks(subject))
 
 
-def _blocks(subject: Subject) -> Iterator[Block]:
+def _method_blocks(subject: Subject) -> Iterator[Block]:
     result, source = subject.result, subject.result.provenance
     yield Facts("The data", dict(_data(subject)), half=True)
     yield Facts("The test", dict(_design(subject)), half=True)
@@ -43,7 +42,7 @@ def _data(subject: Subject) -> Iterator[tuple[str, str]]:
     if result.provenance.strategy:
         yield "Strategy", result.provenance.strategy
     zone = getattr(trials.index, "tz", None)
-    yield "History", subject.clock.span(0, trials.n_bars - 1) + (f" ({zone})" if zone else "")
+    yield "History", subject.time_axis.span(0, trials.n_bars - 1) + (f" ({zone})" if zone else "")
     yield "Bars", f"{trials.n_bars:,}, at {trials.periods_per_year:,g} a year"
     yield "Configurations", f"{trials.n_configurations:,}"
     for axis in trials.grid.varying_axes[:_MOST_PARAMETERS]:
@@ -60,7 +59,7 @@ def _data(subject: Subject) -> Iterator[tuple[str, str]]:
 def _design(subject: Subject) -> Iterator[tuple[str, str]]:
     record, source = subject.record, subject.result.provenance
     yield "Scheme", f"{record.scheme!r}, {counted(len(record.folds), 'fold')}"
-    yield "Out of sample", subject.clock.span(subject.tested[0], subject.tested[-1])
+    yield "Out of sample", subject.time_axis.span(subject.tested[0], subject.tested[-1])
     if not subject.single:
         yield "Folds pick by", record.select
     yield (
@@ -71,8 +70,8 @@ def _design(subject: Subject) -> Iterator[tuple[str, str]]:
     if not (terms := source.execution):
         yield "Costs", "only those already in the returns"
         return
-    yield "Costs", f"{setting(terms['cost_bps'])} a unit traded"
-    yield "Borrow fee", f"{setting(terms['borrow_bps'])} a year on shorts"
+    yield "Costs", f"{basis_points(terms['cost_bps'])} a unit traded"
+    yield "Borrow fee", f"{basis_points(terms['borrow_bps'])} a year on shorts"
     later = f", {counted(terms['delay'], 'bar')} later" if terms["delay"] else ""
     yield "Fill", f"{_FILLS[terms['fill']]}{later}"
     if target := terms["target_volatility"]:
@@ -88,3 +87,26 @@ def _values(axis: Axis) -> str:
     if len(axis.values) <= _MOST_VALUES:
         return ", ".join(map(label, axis.values))
     return f"{len(axis.values):,}, from {label(axis.values[0])} to {label(axis.values[-1])}"
+
+
+def audit_section(subject: Subject) -> ReportSection | None:
+    if subject.result.audit is None:
+        return None
+    guide = (
+        "The audit runs the strategy again with the future changed or removed. A past decision "
+        "that changes is a leak. A warning needs your judgement."
+    )
+    return ReportSection("audit", "The audit for leaks", guide, _findings(subject.result.audit))
+
+
+def _findings(audit: Audit) -> Iterator[Block]:
+    for finding in audit.findings:
+        leak, count = finding.severity == "leak", len(finding.affected)
+        title = ("Leak" if leak else "Warning") + (f" in {count:,} configurations" * (count > 1))
+        yield Callout(f"{title}.", str(finding), "fail" if leak else "warning")
+    if not audit.findings:
+        yield Callout(
+            "No leak was found.",
+            f"No past decision changed in {counted(audit.runs, 'run')} of the strategy.",
+        )
+    yield Points("Notes", audit.notes)

@@ -2,12 +2,10 @@
 
 from foldwise.overfit.bootstrap import LEVEL
 from foldwise.report.blocks import Answer, Block, Cover, Points
-from foldwise.report.figures import sentence
-from foldwise.report.numbers import between, decimal, horizon
-from foldwise.report.sections.efficiency import implausible
-from foldwise.report.sections.equity import stitched
+from foldwise.report.record import stitched
+from foldwise.report.robustness import implausible
 from foldwise.report.subject import Subject
-from foldwise.wording import chance, counted
+from foldwise.wording import between, chance, counted, decimal, horizon, sentence
 
 _REAL = "Is the edge real?"
 _WHICH = "Which configuration?"
@@ -20,8 +18,8 @@ def cover(subject: Subject) -> Cover:
     named = " on ".join(filter(None, (result.provenance.strategy, result.provenance.source)))
     title = named or ("One series of returns" if subject.single else size)
     facts = [size, counted(trials.n_bars, "bar")]
-    if subject.clock.pattern:
-        facts.append(subject.clock.span(0, trials.n_bars - 1))
+    if subject.time_axis.pattern:
+        facts.append(subject.time_axis.span(0, trials.n_bars - 1))
     finding = result.reasons[0].removeprefix(f"{result.verdict.capitalize()}: ")
     headline, _, advice = finding.partition(". ")
     answers, blocks = _leaking(subject) if subject.leaks else _honest(subject)
@@ -85,12 +83,12 @@ def _which(subject: Subject) -> Answer:
 
 
 def _expect(subject: Subject) -> Answer:
-    found = subject.result.forecast
+    forecast = subject.result.forecast
     whose = "" if subject.result.verdict == "pass" or subject.single else " for the best one"
     return Answer(
         _EXPECT,
-        f"{decimal(found.mean)} ({between(found.low, found.high)})",
-        f"Forecast and 90% interval{whose} over the next {horizon(found.horizon_years)}. The "
-        f"backtest showed {decimal(found.observed)}. The chance that it truly loses is "
-        f"{chance(found.p_loss)}.",
+        f"{decimal(forecast.mean)} ({between(forecast.low, forecast.high)})",
+        f"Forecast and 90% interval{whose} over the next {horizon(forecast.horizon_years)}. The "
+        f"backtest showed {decimal(forecast.observed)}. The chance that it truly loses is "
+        f"{chance(forecast.p_loss)}.",
     )
