@@ -21,7 +21,7 @@ def generator(rng: Seed) -> np.random.Generator:
     """The generator that a user's ``rng=`` stands for."""
     if isinstance(rng, np.random.Generator):
         return rng
-    return np.random.default_rng(check_count("rng=", rng, least=0))
+    return np.random.default_rng(check_count("rng", rng, least=0))
 
 
 def even_edges(length: int, parts: int) -> Ints:

@@ -334,7 +334,8 @@ def cache_key(inputs: Any) -> str:
     except (pickle.PicklingError, TypeError) as error:
         raise InputError(
             f"The cache cannot tell when this strategy changes: {error}. Create that object "
-            "inside the strategy, or run without a cache."
+            "inside the strategy, or run without a cache.",
+            "cache",
         ) from error
     return digest.hexdigest()[:32]
 

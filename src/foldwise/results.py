@@ -1,5 +1,6 @@
 """What every result shares: it is frozen, prints readably and converts to plain data."""
 
+import copy
 import dataclasses
 import datetime
 import html
@@ -10,7 +11,7 @@ from typing import Any, TypeVar, dataclass_transform
 import numpy as np
 import pandas as pd
 
-from foldwise.errors import InputError
+from foldwise.errors import InputError, Message, Spelling, spelled
 
 Outcome = TypeVar("Outcome", bound="Result")
 
@@ -100,6 +101,18 @@ def versioned(document: Mapping[str, Any]) -> dict[str, Any]:
     return {"schema_version": SCHEMA_VERSION, **document}
 
 
+def reworded(value: Any, spelling: Spelling) -> Any:
+    """A result whose notes and reasons, and those of its parts, are in an interface's terms."""
+    if isinstance(value, Message):
+        return spelled(value, spelling)
+    if type(value) is tuple:
+        return tuple(reworded(item, spelling) for item in value)
+    if isinstance(value, Result):
+        value = copy.copy(value)
+        vars(value).update({name: reworded(part, spelling) for name, part in vars(value).items()})
+    return value
+
+
 def nullable(values: Any) -> Any:
     """A table column in which whatever is not finite is missing (``<NA>``) rather than NaN."""
     numbers = np.asarray(values, dtype=np.float64)
@@ -145,6 +158,8 @@ def _plain_scalar(value: Any) -> Any:
         return None
     if isinstance(value, datetime.date):
         return value.isoformat()
+    if isinstance(value, Message):
+        return str(value)
     return value if isinstance(value, str | int) else repr(value)
 
 

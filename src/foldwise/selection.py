@@ -41,7 +41,7 @@ def as_rule(select: Select) -> rules.Rule:
         return select
     if callable(select):
         return rules.UserFunction(select)
-    return RULES[check_choice("selection rule", select, RULES)]()
+    return RULES[check_choice("select", select, RULES, what="selection rule")]()
 
 
 def cross_validate(

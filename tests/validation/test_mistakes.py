@@ -34,7 +34,7 @@ def test_a_benchmark_in_percent_is_refused():
 
 def test_positions_given_as_returns_are_refused():
     trials = fw.sweep(sample.prices(), lambda p: np.sign(p["close"].diff(9)), output="returns")
-    with pytest.raises(fw.InputError, match="without output='returns'"):
+    with pytest.raises(fw.InputError, match='without output="returns"'):
         fw.validate(trials)
 
 
@@ -49,7 +49,7 @@ def test_wild_but_possible_returns_get_a_verdict():
 
 @pytest.mark.parametrize("seed", ["42", 4.2, -1, None, np.random.RandomState(0)])
 def test_a_bad_seed_is_refused_before_a_look_is_recorded(seed, tmp_path):
-    with pytest.raises(fw.InputError, match="rng= must be a whole number"):
+    with pytest.raises(fw.InputError, match="rng must be a whole number"):
         fw.validate(TABLE, rng=seed, ledger=tmp_path / "looks.jsonl")
     assert not list(tmp_path.iterdir())
 

@@ -29,8 +29,8 @@ def test_the_verdict_follows_the_truth_and_says_what_a_bare_table_leaves_uncheck
     for words in (
         "against cash",
         "leaks and market exposure unchecked",
-        "--benchmark",
-        "--strategy",
+        "benchmark=",
+        "fw.sweep",
     ):
         assert words in result.reasons[0]
 

@@ -21,7 +21,7 @@ from foldwise.arrays import Floats, Ints
 from foldwise.backtest.market import Market, PickledWithoutCaches
 from foldwise.compiled import kernel, summing_kernel
 from foldwise.data.trials import Followed
-from foldwise.errors import InputError, check_choice, check_count, check_number
+from foldwise.errors import InputError, check_choice, check_count, check_number, phrase, refusal
 from foldwise.wording import counted
 
 Rate: TypeAlias = float | Mapping[Any, float]
@@ -53,9 +53,10 @@ class Execution:
         check_number("max_leverage", self.max_leverage, above=0)
         target = self.target_volatility
         if target is not None and check_number("target_volatility", target, above=0) > 2:
-            raise InputError(
-                f"target_volatility is a fraction a year, so {target:g} means {target:.0%}. "
-                f"For {target:g}%, pass {target / 100:g}."
+            raise refusal(
+                "target_volatility",
+                f"is a fraction a year, so {target:g} means {target:.0%}. "
+                f"For {target:g}%, pass {target / 100:g}.",
             )
 
     @property
@@ -79,9 +80,10 @@ def per_asset(name: str, rate: Rate, assets: pd.Index) -> Floats:
         return np.full(len(assets), _fraction(name, rate))
     missing = [asset for asset in assets if asset not in rate]
     if missing:
-        raise InputError(
-            f"{name} has no rate for {', '.join(map(repr, missing[:5]))}. Give one for each "
-            "asset, or one number for all."
+        raise refusal(
+            name,
+            f"has no rate for {', '.join(map(repr, missing[:5]))}. Give one for each "
+            "asset, or one number for all.",
         )
     return np.array([_fraction(f"{name}[{asset!r}]", rate[asset]) for asset in assets])
 
@@ -89,9 +91,10 @@ def per_asset(name: str, rate: Rate, assets: pd.Index) -> Floats:
 def _fraction(name: str, rate: object) -> float:
     bps = check_number(name, rate, least=0)
     if 0 < bps <= _MISTAKEN_FRACTION:
-        raise InputError(
-            f"{name} is in basis points, so {bps:g} is next to nothing. For {bps * 100:g}%, give "
-            f"{bps * 1e4:g}; for no charge, give 0."
+        raise refusal(
+            name,
+            f"is in basis points, so {bps:g} is next to nothing. For {bps * 100:g}%, give "
+            f"{bps * 1e4:g}; for no charge, give 0.",
         )
     return bps / 1e4
 
@@ -117,9 +120,15 @@ class Broker(PickledWithoutCaches):
         if self.fills_at_open:
             if self.market.open is None:
                 raise InputError(
-                    "fill='open' needs opening prices. Add an 'open' column, or use fill='close'."
+                    phrase(
+                        "{fill=open} needs opening prices. Add an 'open' column, or use "
+                        "{fill=close}."
+                    ),
+                    "fill",
                 )
-            self.market.check_positive(self.market.open, "open", "fill='close' needs no opens.")
+            self.market.check_positive(
+                self.market.open, "open", phrase("{fill=close} needs no opens.")
+            )
 
     @cached_property
     def fills_at_open(self) -> bool:

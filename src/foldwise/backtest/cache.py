@@ -26,7 +26,7 @@ class ChunkCache:
     @classmethod
     def at(cls, path: str | os.PathLike[str]) -> "ChunkCache":
         if not isinstance(path, str | os.PathLike):
-            raise InputError(f"cache must be the path of a folder, not {path!r}.")
+            raise InputError(f"cache must be the path of a folder, not {path!r}.", "cache")
         return cls(_made(Path(path).expanduser().resolve()))
 
     def resume(
@@ -56,7 +56,8 @@ def _made(folder: Path) -> Path:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(
-            f"Cannot keep a cache in {str(folder)!r}: {error.strerror}. Name another folder."
+            f"Cannot keep a cache in {str(folder)!r}: {error.strerror}. Name another folder.",
+            "cache",
         ) from error
     return folder
 

@@ -45,7 +45,7 @@ class Configurations(PickledWithoutCaches, Sequence[dict[str, Any]]):
         expanded, repeats = _product(grid) if isinstance(grid, Mapping) else _listed(grid)
         for name in expanded.names:
             if not isinstance(name, str):
-                raise InputError(f"The grid's keys must be parameter names, not {name!r}.")
+                raise InputError(f"The grid's keys must be parameter names, not {name!r}.", "grid")
         note = f"Dropped {counted(repeats, 'repeated configuration')}."
         return replace(expanded, notes=(note,)) if repeats else expanded
 
@@ -124,7 +124,8 @@ def _listed(grid: Any) -> tuple[Configurations, int]:
     if not entries or not all(isinstance(entry, dict | Mapping) for entry in entries):
         raise InputError(
             "The grid must be a dict of lists, such as {'fast': [5, 10], 'slow': [50, 100]}, or a "
-            "list of at least one dict, such as [{'fast': 5, 'slow': 50}]."
+            "list of at least one dict, such as [{'fast': 5, 'slow': 50}].",
+            "grid",
         )
     _check_size(len(entries))
     names = tuple(dict.fromkeys(name for entry in entries for name in entry))
@@ -145,7 +146,7 @@ def _choices(name: str, given: Any) -> Sequence[Any]:
         _check_size(len(given))
     choices = sorted(given, key=repr) if isinstance(given, set | frozenset) else list(given)
     if not choices:
-        raise InputError(f"The grid has no values for {name!r}. Give at least one.")
+        raise InputError(f"The grid has no values for {name!r}. Give at least one.", "grid")
     return choices
 
 
@@ -153,7 +154,8 @@ def _check_size(count: int) -> None:
     if count > MOST_CONFIGURATIONS:
         raise InputError(
             f"The grid has {count:,} configurations, and the limit is {MOST_CONFIGURATIONS:,}. "
-            "Use coarser steps."
+            "Use coarser steps.",
+            "grid",
         )
 
 

@@ -161,7 +161,7 @@ class Market(PickledWithoutCaches):
             whose = f" of {self.assets[asset]!r}" if self.n_assets > 1 else ""
             raise InputError(
                 f"The {what}{whose} at {show_date(self.index[bar])} is {prices[asset, bar]:g}, and "
-                f"prices must be positive and finite. Correct it or blank it. {hint}"
+                f"prices must be positive and finite. Correct it or blank it. " + hint
             )
 
 
@@ -304,23 +304,29 @@ def membership(universe: Any, market: Market) -> tuple[Bools, list[str]]:
     if isinstance(getattr(universe, "index", None), pd.PeriodIndex):
         raise InputError(
             "The universe is dated by period, which would apply each row from the period's start. "
-            "Date each row by the day on which its members were known."
+            "Date each row by the day on which its members were known.",
+            "universe",
         )
     table, _ = in_date_order(as_frame(universe, "universe's rows"), "universe")
     if isinstance(universe, np.ndarray | list) or market.n_assets == table.shape[1] == 1:
         if table.shape[1] != market.n_assets:
-            raise InputError(f"The universe needs {market.n_assets:,} columns, one an asset.")
+            raise InputError(
+                f"The universe needs {market.n_assets:,} columns, one an asset.", "universe"
+            )
         table = table.set_axis(market.assets, axis=1)
     if not table.columns.is_unique or not table.columns.isin(market.assets).any():
         raise InputError(
             f"The universe needs one column for each asset, such as {market.assets[0]!r}, but its "
-            f"columns begin {table.columns[:3].tolist()}. If it is stacked, pivot it."
+            f"columns begin {table.columns[:3].tolist()}. If it is stacked, pivot it.",
+            "universe",
         )
     flags = _flags(table)
     columns, rows = table.columns.get_indexer(market.assets), _standing_rows(table, market)
     members = flags.T[np.ix_(columns, rows)] & (columns >= 0)[:, None] & (rows >= 0)
     if not members.any():
-        raise InputError("No asset is in the universe on any bar of the prices. Check its dates.")
+        raise InputError(
+            "No asset is in the universe on any bar of the prices. Check its dates.", "universe"
+        )
     with_prices = market.assets[market.priced.any(axis=1)]
     unpriced = table.columns[flags[np.unique(rows[rows >= 0])].any(axis=0)].difference(with_prices)
     mismatches = (
@@ -335,7 +341,9 @@ def _flags(table: pd.DataFrame) -> Bools:
     flags = cells == 1
     odd = ~flags & (cells != 0)
     if odd.any():
-        raise InputError(f"The universe must hold true or false, not {cells[odd][0]!r}.")
+        raise InputError(
+            f"The universe must hold true or false, not {cells[odd][0]!r}.", "universe"
+        )
     return flags
 
 
@@ -349,6 +357,7 @@ def _standing_rows(table: pd.DataFrame, market: Market) -> Any:
     if len(dates) != len(bars):
         raise InputError(
             f"The universe has {len(dates):,} rows and the prices have {len(bars):,}. "
-            "Give both dates, or the same length."
+            "Give both dates, or the same length.",
+            "universe",
         )
     return np.arange(len(bars))

@@ -22,7 +22,7 @@ from foldwise.compiled import kernel
 from foldwise.data.calendar import show_date
 from foldwise.data.frames import as_dates, as_frame
 from foldwise.data.grid import Grid
-from foldwise.errors import InputError, check_choice
+from foldwise.errors import InputError, check_choice, joined, named, phrase
 from foldwise.ledger import Attempt
 
 Table: TypeAlias = dict[str, np.ndarray[Any, Any]]
@@ -171,8 +171,12 @@ def _refuse_unusable_options(execution: Execution, universe: Any) -> None:
         unusable.remove("cost_bps")
     if unusable:
         raise InputError(
-            f"With output='returns' the positions are unknown, so {', '.join(unusable)} cannot be "
-            "applied. Apply that inside the function, or have it return positions."
+            phrase(
+                "With {output=returns} the positions are unknown, so {} cannot be applied. "
+                "Apply that inside the function, or have it return positions.",
+                joined(map(named, unusable), ", "),
+            ),
+            unusable[0],
         )
 
 
@@ -203,13 +207,14 @@ def _check_names(strategy: Callable[..., Any], names: tuple[str, ...]) -> None:
     if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters):
         known = [parameter.name for parameter in parameters[1:]]
         for name in names if known and not hasattr(strategy, "__wrapped__") else ():
-            check_choice(f"parameter of {_name(strategy)}:", name, known)
+            check_choice("grid", name, known, what=f"parameter of {_name(strategy)}:")
     try:
         signature.bind(None, **dict.fromkeys(names))
     except TypeError as error:
         raise InputError(
             f"The grid does not fit {_name(strategy)}{signature}: {error}. A strategy takes the "
-            "prices first, and the grid gives each other parameter that has no default."
+            "prices first, and the grid gives each other parameter that has no default.",
+            "grid",
         ) from None
 
 
@@ -338,7 +343,7 @@ def load_strategy(reference: str) -> Callable[..., Any]:
         own = [k for k, v in functions.items() if getattr(v, "__module__", "") == module.__name__]
         if not own:
             raise InputError(f"{name} defines no function. Add {function}(prices, **params).")
-        check_choice(f"function in {name}:", function, own)
+        check_choice("strategy", function, own, what=f"function in {name}:")
     return functions[function]
 
 

@@ -17,7 +17,7 @@ from foldwise.backtest.recipe import BuiltIn, Recipe, Signals, Table
 from foldwise.compiled import kernel
 from foldwise.data.tables import refuse_prices
 from foldwise.data.trials import CHUNK_CELLS
-from foldwise.errors import InputError
+from foldwise.errors import InputError, setting
 from foldwise.wording import counted
 
 OUTSIZED = 10
@@ -118,13 +118,29 @@ class Runner(PickledWithoutCaches, ABC):
     def _readiness(self, output: Floats, column: int) -> Readiness:
         ready, lapsed, outsized = readiness_of(output, self.broker.market.priced)
         start, n_bars = self._first_bar(ready), output.shape[1]
-        if start > n_bars - _FEWEST_BARS:
+        if start > (latest := n_bars - _FEWEST_BARS):
+            self._refuse_long_waits(ready, latest)
             state = "is never ready" if ready == n_bars else "is ready too late to be judged"
             raise InputError(
                 f"With {describe(self.recipe.configurations[column])}, {self.recipe.name} {state} "
-                f"in {counted(n_bars, 'bar')}. Give more history, or use shorter windows."
+                f"in {counted(n_bars, 'bar')}. Give more history, or use shorter windows.",
+                "grid",
             )
         return Readiness(start, lapsed, outsized)
+
+    def _refuse_long_waits(self, ready: int, latest: int) -> None:
+        """Name the trading option that holds back a strategy which was itself ready in time."""
+        execution = self.broker.execution
+        waits = {"delay": execution.delay}
+        if execution.target_volatility is not None:
+            waits["volatility_window"] = execution.volatility_window - ready
+        option = max(waits, key=waits.__getitem__)
+        if ready < latest and waits[option] > 0:
+            raise InputError(
+                setting(option, getattr(execution, option))
+                + " leaves too few bars to trade on. Lower it, or give more history.",
+                option,
+            )
 
     def _first_bar(self, ready: int) -> int:
         return self.broker.first_earning_bar(ready)

@@ -9,7 +9,7 @@ from cyclopts import App, CycloptsError, Parameter
 from foldwise.cli import terminal
 from foldwise.cli.config import split_config
 from foldwise.cli.terminal import BAD_INPUT, ENDED_EARLY
-from foldwise.errors import InputError
+from foldwise.errors import InputError, spelled
 
 CRASHED, INTERRUPTED = 70, 130
 
@@ -38,7 +38,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         app.config = config
         with terminal.invoked_as(given, owns_process=arguments is None):
             return app(tokens) or 0
-    except (CycloptsError, InputError) as error:
+    except InputError as error:
+        terminal.complain(spelled(error.message, terminal.as_flag))
+    except CycloptsError as error:
         terminal.complain(str(error))
     except OSError as error:
         terminal.complain(f"{error.strerror}: {error.filename}" if error.filename else str(error))

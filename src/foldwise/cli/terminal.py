@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
 from foldwise import progress
-from foldwise.errors import InputError
+from foldwise.errors import InputError, Mention
 
 if TYPE_CHECKING:
     from rich.console import Console, RenderableType
@@ -223,6 +223,12 @@ def with_flags(message: str) -> str:
     'Pass --kind percent, or --periods-per-year.'
     """
     return _KEYWORD.sub(_as_flag, message)
+
+
+def as_flag(mention: Mention) -> str:
+    """An option as the command line writes it."""
+    flag = "--" + _FLAGS.get(mention.option, mention.option).replace("_", "-")
+    return flag if mention.value is None else f"{flag} {shlex.quote(mention.value)}"
 
 
 def _as_flag(match: re.Match[str]) -> str:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from foldwise.arrays import Floats, Ints
-from foldwise.errors import InputError, check_number
+from foldwise.errors import InputError, check_number, phrase
 
 DAYS_IN_YEAR = 365.25
 
@@ -35,15 +35,21 @@ def periods_per_year(index: pd.Index, given: float | None = None) -> float:
         return check_number("periods_per_year", given, least=0.01, most=1e12)
     if not isinstance(index, pd.DatetimeIndex):
         raise InputError(
-            "The rows have no dates, so the number of bars in a year is unknown. Give them a "
-            "date index, or pass periods_per_year= (252 for weekdays, 12 for months)."
+            phrase(
+                "The rows have no dates, so the number of bars in a year is unknown. Give them a "
+                "date index, or pass {periods_per_year=} (252 for weekdays, 12 for months)."
+            ),
+            "periods_per_year",
         )
     local_days = _ticks(index if index.tz is None else index.tz_localize(None), "D")
     starts = np.flatnonzero(np.diff(local_days, prepend=local_days[:1] - 1))
     if len(starts) < 2:
         raise InputError(
-            "The data cover less than two days, too little to tell the number of bars in a year. "
-            "Give more history, or pass periods_per_year=."
+            phrase(
+                "The data cover less than two days, too little to tell the number of bars in a "
+                "year. Give more history, or pass {periods_per_year=}."
+            ),
+            "periods_per_year",
         )
     days, bars = local_days[starts], np.diff(starts, append=len(index))
     # The first and last days may be cut short.

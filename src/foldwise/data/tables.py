@@ -12,7 +12,7 @@ from foldwise.data.calendar import show_date
 from foldwise.data.frames import NOTES, as_frame, as_numbers, in_date_order
 from foldwise.data.grid import Grid
 from foldwise.data.trials import InMemory, Trials, partial_columns
-from foldwise.errors import InputError
+from foldwise.errors import InputError, phrase
 from foldwise.wording import counted
 
 Table = np.ndarray[Any, Any]
@@ -261,6 +261,9 @@ def refuse_large_moves(columns: list[Floats], bars_a_year: float, what: str) -> 
     if 2 * wild > len(columns):
         raise InputError(
             f"The {what} are too large to be fractions, in which 0.01 is 1%. Divide percent by "
-            "100, and profits by the capital behind them. If these are positions, sweep a "
-            "strategy that gives them, without output='returns'."
+            "100, and profits by the capital behind them. "
+            + phrase(
+                "If these are positions, sweep a strategy that gives them, without "
+                "{output=returns}."
+            )
         )

@@ -270,7 +270,7 @@ class Trials(Result):
             "periods_per_year": self.periods_per_year,
             "configurations": self.n_configurations,
             "parameters": [axis.name for axis in self.grid.axes],
-            "notes": list(self.notes),
+            "notes": to_plain(self.notes),
         }
 
     def _rows(self) -> Iterator[tuple[str, str]]:

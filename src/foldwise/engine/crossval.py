@@ -25,7 +25,9 @@ def cross_validation(scan: Scan, plan: Plan, rule: Rule) -> Callable[[], CrossVa
     """The engine behind :func:`foldwise.cross_validate`, as a part of ``scan``."""
     trials, trains = scan.given, [fold.train for fold in plan.folds]
     if min(map(len, trains)) < 2:
-        raise InputError(f"{plan.scheme!r} trains on a single bar here. Use a longer train window.")
+        raise InputError(
+            f"{plan.scheme!r} trains on a single bar here. Use a longer train window.", "train"
+        )
     scored = [*trains, *plan.deployment]
     windows = Windows.of([*scored, *(fold.test for fold in plan.folds)])
     # The last bar that is known when each pick is made.

@@ -32,7 +32,8 @@ def market_of(trials: Trials, benchmark: Any) -> Floats | None:
     if Moments.of(market).flat:
         raise InputError(
             "The benchmark's returns never vary, so nothing has a beta to it. Give a market's "
-            "returns, or subtract a fixed rate from the returns instead."
+            "returns, or subtract a fixed rate from the returns instead.",
+            "benchmark",
         )
     return market
 
@@ -143,7 +144,8 @@ def _refuse_a_shift(market: Floats, trials: Trials) -> None:
         raise InputError(
             f"The returns move with the benchmark's {side} bar (correlation "
             f"{max(before, after):.2f}) and hardly with the same bar ({same:.2f}). Date both in "
-            f"one time zone and by the same end of the bar, or give benchmark.shift({step})."
+            f"one time zone and by the same end of the bar, or give benchmark.shift({step}).",
+            "benchmark",
         )
 
 
@@ -161,7 +163,8 @@ def _on_the_same_bars(benchmark: Any, trials: Trials) -> Floats:
         return market.column(0)[market.index.get_indexer(trials.index)]
     raise InputError(
         f"The benchmark has {market.n_bars:,} bars and the returns have {trials.n_bars:,}. "
-        "Give both dates, or the same length."
+        "Give both dates, or the same length.",
+        "benchmark",
     )
 
 
@@ -177,7 +180,8 @@ def _compound_onto(returns: Floats, dates: pd.DatetimeIndex, bars: pd.DatetimeIn
         raise InputError(
             f"The benchmark ({show_date(dates[0])} to {show_date(dates[-1])}) has returns for only "
             f"{covered.sum():,} of the {len(bars):,} bars from {show_date(bars[0])} to "
-            f"{show_date(bars[-1])}. Give one that covers them, with bars at least as frequent."
+            f"{show_date(bars[-1])}. Give one that covers them, with bars at least as frequent.",
+            "benchmark",
         )
     growth = np.ones(len(bars))
     np.multiply.at(growth, bar_of[inside], 1 + returns[inside])

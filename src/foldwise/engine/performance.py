@@ -12,7 +12,7 @@ from foldwise.engine.diagnostics import ratio
 from foldwise.engine.exposure import Hedge, aligned_benchmark
 from foldwise.engine.moments import Moments
 from foldwise.engine.timeline import Bars
-from foldwise.errors import InputError, check_number
+from foldwise.errors import check_number, refusal
 from foldwise.results import Result, Statistics
 
 _FLAT = "the returns never vary"
@@ -117,7 +117,7 @@ def measure(
 def rate_per_bar(risk_free: float, periods_per_year: float) -> float:
     """The return on one bar that compounds to the annual rate ``risk_free``."""
     if check_number("risk_free", risk_free, above=-1) >= 1:
-        raise InputError(f"risk_free is a fraction: for {risk_free:g}%, give {risk_free / 100:g}.")
+        raise refusal("risk_free", f"is a fraction: for {risk_free:g}%, give {risk_free / 100:g}.")
     return float(np.expm1(np.log1p(risk_free) / periods_per_year))
 
 

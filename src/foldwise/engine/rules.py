@@ -13,7 +13,7 @@ from foldwise.data.grid import Grid
 from foldwise.data.trials import Trials, has_ended, partial_columns, spans, zero_filled
 from foldwise.engine.moments import Moments, Windows
 from foldwise.engine.performance import annual_growth, growth_and_drawdown
-from foldwise.errors import InputError
+from foldwise.errors import InputError, phrase
 from foldwise.progress import track
 
 _ENOUGH_YEARS = 5
@@ -144,7 +144,8 @@ class UserFunction(Rule):
             except (Exception, SystemExit) as error:
                 raise InputError(
                     f"The select function raised {type(error).__name__}: {error}. It is called "
-                    "with a frame of the train window's returns, a column for each configuration."
+                    "with a frame of the train window's returns, a column for each configuration.",
+                    "select",
                 ) from error
             answers[window] = _as_scores(answer, labels)
         # A ratio such as mean / deviation makes an infinity of a column that never varies.
@@ -169,8 +170,11 @@ def _neighbours(grid: Grid) -> tuple[Ints, Ints]:
             pairs += [line[[steps, steps + 1]], line[[steps + 1, steps]]]
     if not any(pair.size for pair in pairs):
         raise InputError(
-            "select='plateau' needs neighbours on a grid, and these columns have none. Label them "
-            "with numeric parameters, such as 'fast=5,slow=20', or use select='sharpe'."
+            phrase(
+                "{select=plateau} needs neighbours on a grid, and these columns have none. Label "
+                "them with numeric parameters, such as 'fast=5,slow=20', or use {select=sharpe}."
+            ),
+            "select",
         )
     return point_of.ravel(), np.concatenate(pairs, axis=1)
 
@@ -187,7 +191,8 @@ def _as_scores(answer: Any, labels: pd.Index) -> Floats:
         return np.array([label == answer for label in labels.tolist()], dtype=np.float64)
     raise InputError(
         f"The select function must return a score for each of the {len(labels):,} columns, or one "
-        f"column's label. It returned {type(answer).__name__} of shape {np.shape(answer)}."
+        f"column's label. It returned {type(answer).__name__} of shape {np.shape(answer)}.",
+        "select",
     )
 
 

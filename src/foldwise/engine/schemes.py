@@ -5,6 +5,7 @@ import dataclasses
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import combinations, count, pairwise
 from typing import Any, ClassVar, Literal
@@ -25,7 +26,7 @@ from foldwise.engine.timeline import (
     row_count,
     row_times,
 )
-from foldwise.errors import InputError, check_choice, check_count, shown
+from foldwise.errors import InputError, check_choice, check_count, refusal, shown
 
 TRAIN_TO_TEST = 5
 """The cookbook's least ratio of train length to test length, and the default."""
@@ -51,10 +52,11 @@ class Scheme(ABC):
     def folds(self, timeline: Timeline) -> tuple[Fold, ...]:
         """The folds, or an error if the history is too short for them."""
         folds = tuple(self.cut(timeline))
-        if not folds or not all(len(fold.train.runs) and len(fold.test.runs) for fold in folds):
+        if not _have_room(folds):
             raise InputError(
                 f"Too little data: {len(timeline):,} bars leave no room to train and test in "
-                f"{self!r}. Give more history, or shorter windows."
+                f"{self!r}. Give more history, or shorter windows.",
+                _crowding_option(self, timeline),
             )
         return folds
 
@@ -136,10 +138,26 @@ def essential(default: Any) -> Any:
 def check_scheme(scheme: object) -> Scheme:
     """Return ``scheme`` if it is one, or refuse it."""
     if not isinstance(scheme, Scheme):
-        raise InputError(
-            f"scheme must be a scheme such as Rolling(train=1260, test=252), not {shown(scheme)}."
+        raise refusal(
+            "scheme",
+            f"must be a scheme such as Rolling(train=1260, test=252), not {shown(scheme)}.",
         )
     return scheme
+
+
+def _have_room(folds: Sequence[Fold]) -> bool:
+    return bool(folds) and all(len(fold.train.runs) and len(fold.test.runs) for fold in folds)
+
+
+def _crowding_option(scheme: Any, timeline: Timeline) -> str:
+    """The first option whose default would leave room for the folds, or else the scheme itself."""
+    for option in dataclasses.fields(scheme) if dataclasses.is_dataclass(scheme) else ():
+        if option.init and option.default is not dataclasses.MISSING:
+            with suppress(InputError):
+                reset: Any = dataclasses.replace(scheme, **{option.name: option.default})
+                if _have_room(reset.cut(timeline)):
+                    return option.name
+    return "scheme"
 
 
 def _option(field: "dataclasses.Field[Any]", value: Any) -> str:
@@ -163,7 +181,7 @@ class PurgingScheme(Scheme):
     def __post_init__(self) -> None:
         horizon = parse_window(self.label_horizon, "label_horizon", zero_ok=True)
         if horizon != 0 and self.label_ends is not None:
-            raise InputError("Give label_horizon= or label_ends=, not both.")
+            raise InputError("Give label_horizon= or label_ends=, not both.", "label_ends")
 
     def label_reach(self, timeline: Timeline) -> Ints | None:
         """The last bar that each bar's label touches, or ``None`` if labels do not overlap."""
@@ -390,14 +408,17 @@ def _reach_of_ends(label_ends: Any, timeline: Timeline) -> Ints:
     except TypeError as error:
         raise InputError(
             "label_ends= must be in the units of the rows' dates: dates in the same time zone, or "
-            "row numbers where there are no dates."
+            "row numbers where there are no dates.",
+            "label_ends",
         ) from error
     # A label with no end is still open.
     row_reach = np.full(len(ends), len(timeline) - 1)
     row_reach[~ends.isna()] = last_bars
     if (row_reach < bar_of_row).any():
         row = int(np.argmax(row_reach < bar_of_row))
-        raise InputError(f"The label of row {row} ends before it begins. Correct label_ends=.")
+        raise InputError(
+            f"The label of row {row} ends before it begins. Correct label_ends=.", "label_ends"
+        )
     reach = np.arange(len(timeline))
     np.maximum.at(reach, bar_of_row, row_reach)
     return reach
@@ -413,11 +434,14 @@ def _ends_by_row(label_ends: Any, timeline: Timeline, bar_of_row: Ints) -> pd.In
     ends = pd.Index(label_ends)
     if len(ends) != len(bar_of_row):
         raise InputError(
-            f"label_ends= has {len(ends):,} values for {len(bar_of_row):,} rows. Give one a row."
+            f"label_ends= has {len(ends):,} values for {len(bar_of_row):,} rows. Give one a row.",
+            "label_ends",
         )
     dates = as_dates(ends)
     if (dates is not None) != timeline.dated:
-        raise InputError("label_ends= must hold dates if the rows have them, and numbers if not.")
+        raise InputError(
+            "label_ends= must hold dates if the rows have them, and numbers if not.", "label_ends"
+        )
     return ends if dates is None else dates
 
 
@@ -597,7 +621,9 @@ class CPCV(_Grouped):
         check_count("groups", self.groups, least=2, most=MOST_FOLDS)
         check_count("test_groups", self.test_groups, most=self.groups - 1)
         if math.comb(self.groups, self.test_groups) > MOST_FOLDS:
-            raise InputError(f"{self!r} has more than {MOST_FOLDS:,} folds. Use fewer groups.")
+            raise InputError(
+                f"{self!r} has more than {MOST_FOLDS:,} folds. Use fewer groups.", "groups"
+            )
 
     def _layout(self) -> tuple[int, int]:
         return self.groups, self.test_groups

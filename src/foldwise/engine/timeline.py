@@ -17,7 +17,7 @@ from foldwise.arrays import Bools, Ints
 from foldwise.data.calendar import DAYS_IN_YEAR
 from foldwise.data.frames import as_dates, as_frame
 from foldwise.engine.panels import refuse_panel
-from foldwise.errors import InputError
+from foldwise.errors import InputError, setting
 
 Window: TypeAlias = int | float | str | datetime.timedelta
 _TEXT = re.compile(r"(\d+(?:\.\d*)?|\.\d+)\s*([a-z%]*?)s?")
@@ -196,7 +196,9 @@ def _times_of(table: Any) -> pd.Index:
         dates = as_dates(table.index.get_level_values(level))
         if dates is not None:
             return dates
-    raise InputError("No level of the index holds dates. Pass each row's date as groups=.")
+    raise InputError(
+        "No level of the index holds dates. Pass each row's date as groups=.", "groups"
+    )
 
 
 def _as_times(labels: pd.Index) -> pd.Index | None:
@@ -224,11 +226,13 @@ def length_on(timeline: Timeline, window: Window, name: str, *, zero_ok: bool = 
     """The length that ``window`` has on ``timeline``. ``name`` is the option that gave it."""
     size = parse_window(window, name, zero_ok=zero_ok)
     if isinstance(size, _Span):
-        length = _span_on(timeline, size, f"{name}={window!r}")
+        length = _span_on(timeline, size, name, window)
     else:
         length = _Count(size if isinstance(size, int) else round(size * len(timeline)), timeline)
     if isinstance(length, _Count) and length.bars == 0 and not zero_ok:
-        raise InputError(f"{name}={window!r} is less than one bar here. Make it longer.")
+        raise InputError(
+            setting(name, window) + " is less than one bar here. Make it longer.", name
+        )
     return length
 
 
@@ -246,8 +250,10 @@ def parse_window(window: Window, name: str, *, zero_ok: bool = False) -> "int | 
     size = _parse_text(window) if isinstance(window, str) else _parse_value(window)
     if size is None or (size == 0 and not zero_ok):
         raise InputError(
-            f"{name}={window!r} is not a window. Give bars (252), a share of the history between 0 "
-            "and 1 (0.3), or a span in y, mo, w, d, h or min ('6mo')."
+            setting(name, window)
+            + " is not a window. Give bars (252), a share of the history between 0 and 1 (0.3), or "
+            "a span in y, mo, w, d, h or min ('6mo').",
+            name,
         )
     return size
 
@@ -298,10 +304,13 @@ class _Calendar:
         return bars.searchsorted(bars + self.span.times(1), side="right") - 1
 
 
-def _span_on(timeline: Timeline, span: _Span, option: str) -> Length:
+def _span_on(timeline: Timeline, span: _Span, name: str, window: Window) -> Length:
     if not timeline.dated:
         if timeline.periods_per_year is None:
-            raise InputError(f"{option} is a span, but the rows have no dates. Give it in bars.")
+            raise InputError(
+                setting(name, window) + " is a span, but the rows have no dates. Give it in bars.",
+                name,
+            )
         return _Count(round(span.years * timeline.periods_per_year), timeline)
     # Months end on uneven days, so calendar sums would give monthly windows a bar more or less.
     if timeline.spacing >= pd.Timedelta(days=28):

@@ -12,7 +12,7 @@ import pandas as pd
 
 from foldwise.arrays import Bools, Floats, Ints
 from foldwise.data.calendar import show_date
-from foldwise.errors import InputError
+from foldwise.errors import InputError, phrase
 from foldwise.files.options import Question, ReadOptions, quoted
 from foldwise.files.sources import check_shape
 from foldwise.wording import counted
@@ -123,8 +123,8 @@ def reconcile(account: Account) -> str:
 def _disagreement(total: Total, where: str = "") -> InputError:
     return InputError(
         f"The file's {quoted(total.name)} is {money(total.stated)}, but its rows make it "
-        f"{money(total.found)}.{where} Rows may be missing, repeated or edited. Export it again, "
-        "whole; start= and end= choose a part."
+        f"{money(total.found)}.{where} Rows may be missing, repeated or edited. "
+        + phrase("Export it again, whole; {start=} and {end=} choose a part.")
     )
 
 
@@ -165,7 +165,9 @@ def returns_of_account(account: Account, options: ReadOptions) -> tuple[pd.DataF
             "show, so risk is understated."
         )
     if not rows.all():
-        notes.append(f"Left out {counted(int((~rows).sum()), 'row')} by start= and end=.")
+        notes.append(
+            phrase("Left out {} by {start=} and {end=}.", counted(int((~rows).sum()), "row"))
+        )
     if account.are_bars:
         return returns, [*notes, funded]
     daily, filled = _by_day(returns, account, options)
@@ -192,18 +194,19 @@ def _capital(
     """Each column's value before its first row in the span, and a note."""
     divided = "Divided each profit by the account's value before it, starting from"
     if account.sized and own is not None:
-        unused = " capital= is not needed." * (options.capital is not None)
-        return own + earlier, f"Took the returns on the account's own value.{unused}"
+        unused = "" if options.capital is None else phrase(" {capital=} is not needed.")
+        return own + earlier, "Took the returns on the account's own value." + unused
     if options.capital is not None:
         differs = own is not None and not np.isclose(own, options.capital)
         instead = f", in place of the file's {money(own or 0)}" * differs
         return options.capital + 0 * earlier, f"{divided} {money(options.capital)}{instead}."
     if own is None or own <= 0:
         raise Question(
-            "The file holds profits in money, and a return needs the size of the account. Give "
-            "its starting value with capital=, such as 100000."
-            + ' If they are returns, give kind="fraction".'
-            * (account.platform is None),
+            phrase(
+                "The file holds profits in money, and a return needs the size of the account. Give "
+                "its starting value with {capital=}, such as 100000."
+            )
+            + ("" if account.platform else phrase(" If they are returns, give {kind=fraction}.")),
             "capital",
         )
     return own + earlier, f"{divided} the file's {money(own)}."
@@ -216,8 +219,12 @@ def _on_capital(profits: pd.DataFrame, changes: pd.DataFrame, capital: pd.Series
     lowest = np.minimum(before, before + booked).where(booked != 0)
     if (ruined := (lowest <= 0).any(axis=1)).any():
         raise Question(
-            f"An account of {money(capital.min())} is used up by {show_date(ruined.idxmax())}. "
-            f"Give a capital= above {money(capital.min() - lowest.min().min())}.",
+            phrase(
+                "An account of {} is used up by {}. Give a {capital=} above {}.",
+                money(capital.min()),
+                show_date(ruined.idxmax()),
+                money(capital.min() - lowest.min().min()),
+            ),
             "capital",
         )
     there = profits.ffill().notna() & profits.bfill().notna()
@@ -230,7 +237,8 @@ def _by_day(
     """A return for every day of the record, with weekends only if they are traded."""
     if not isinstance(returns.index, pd.DatetimeIndex):
         raise Question(
-            "The trades have no dates. Name their column with date_column=.", "date_column"
+            phrase("The trades have no dates. Name their column with {date_column=}."),
+            "date_column",
         )
     days = returns.index.tz_localize(None).normalize()
     active = days.day_of_week[returns.fillna(0.0).to_numpy().any(axis=1)]

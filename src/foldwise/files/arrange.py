@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from foldwise.arrays import Floats, Ints
 from foldwise.data.calendar import show_date
+from foldwise.errors import phrase
 from foldwise.files import names
 from foldwise.files.layout import trimmed
 from foldwise.files.options import Question, listed, on_lines
@@ -171,8 +172,10 @@ def _settle_repeats(table: Table, values: Floats, kept: Ints, tolerance: Any) ->
         first, second = sorted((kept[conflicts[0]], conflicts[0]))
         raise Question(
             f"The date {show_date(table.index[first])} is on line {table.lines[first]} and on line "
-            f"{table.lines[second]}, with different values. Remove one of them, or keep one with "
-            'duplicates="first" or duplicates="last".',
+            f"{table.lines[second]}, with different values. "
+            + phrase(
+                "Remove one of them, or keep one with {duplicates=first} or {duplicates=last}."
+            ),
             "duplicates",
         )
     notes = []

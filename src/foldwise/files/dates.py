@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from foldwise.arrays import Bools, Floats, Ints
+from foldwise.errors import joined, setting
 from foldwise.files.names import words
 from foldwise.files.numbers import parse_numbers
 from foldwise.files.options import CHOICES, Question, quoted
@@ -359,10 +360,10 @@ def _days(days: list[str], order: str | None) -> tuple[Ints, tuple[str, ...]]:
     most = max(np.count_nonzero(numbers != NO_DATE) for numbers in readings.values())
     fits = [name for name, found in readings.items() if np.count_nonzero(found != NO_DATE) == most]
     if any(not np.array_equal(readings[name], readings[fits[0]]) for name in fits):
-        options = " or ".join(f'date_order="{name}"' for name in fits)
+        either = joined((setting("date_order", name) for name in fits), " or ")
         raise Question(
             f"Dates such as {quoted(example)} can be read {' or '.join(fits)}, and no row "
-            f"settles it. Give {options}.",
+            "settles it. Give " + either + ".",
             "date_order",
             fits,
         )

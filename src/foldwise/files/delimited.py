@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from foldwise.arrays import Ints
-from foldwise.errors import InputError
+from foldwise.errors import InputError, phrase
 from foldwise.files.dates import is_date
 from foldwise.files.layout import (
     HEAD_ROWS,
@@ -35,9 +35,9 @@ from foldwise.files.options import Question, ReadOptions, on_lines, quoted
 from foldwise.files.sources import MAX_COLUMNS, check_shape
 
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252", "cp1250", "cp1251", "gb18030")
-_NOT_TEXT = (
-    "The file is not a workbook, Parquet, or text in the expected encoding. If it is text, name "
-    'its encoding, as encoding="shift-jis" or encoding="utf-16-le".'
+_NOT_TEXT = phrase(
+    "The file is not a workbook, Parquet, or text in the expected encoding. If it is text, "
+    "name its encoding, as {encoding=shift-jis} or {encoding=utf-16-le}."
 )
 _DELIMITERS = "\t;|,"
 _LINE = re.compile(rb"[^\n]*\n|[^\n]+")
@@ -101,7 +101,7 @@ def as_utf8(data: bytes, encoding: str | None) -> bytes:
         try:
             data = data.decode(encoding or "utf-8").encode()
         except (LookupError, ValueError) as error:
-            raise Question(f"{_NOT_TEXT} ({error})", "encoding") from error
+            raise Question(_NOT_TEXT + f" ({error})", "encoding") from error
     if b"\0" in data:
         raise Question(_NOT_TEXT, "encoding")
     return data.removeprefix(b"\xef\xbb\xbf")

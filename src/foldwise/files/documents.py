@@ -24,7 +24,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import python_calamine
 
-from foldwise.errors import InputError
+from foldwise.errors import InputError, phrase, setting
 from foldwise.files import names, sources
 from foldwise.files.delimited import Text, as_utf8
 from foldwise.files.layout import (
@@ -260,7 +260,9 @@ def _workbook_cells(sheets: Sequence[Sheet], wanted: str | None) -> Cells:
     titles = [each.name for each in sheets]
     above, width = sheet.head[: block.start], len(sheet.head[0])
     body = sheet.rows[block.start :]
-    note = f"Read the sheet {quoted(sheet.name)}, of {listed(titles)}. sheet= chooses another."
+    note = phrase(
+        "Read the sheet {}, of {}. {sheet=} chooses another.", quoted(sheet.name), listed(titles)
+    )
     return Cells(
         header=read_header(above, block, width, merged=True),
         block=block,
@@ -293,8 +295,12 @@ def _meant_sheet(sheets: Sequence[Sheet]) -> tuple[Sheet, Block]:
 
 def which_sheet(titles: list[str]) -> Question:
     return Question(
-        f"The sheets {listed(titles)} each hold a table. Choose one, as sheet={quoted(titles[0])}. "
-        "If each is a configuration that was tried, save each as a file and give their folder.",
+        phrase(
+            "The sheets {} each hold a table. Choose one, as {}. If each is a configuration that "
+            "was tried, save each as a file and give their folder.",
+            listed(titles),
+            setting("sheet", titles[0]),
+        ),
         "sheet",
         titles,
     )

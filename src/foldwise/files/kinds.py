@@ -10,6 +10,7 @@ import numpy as np
 
 from foldwise.arrays import Floats
 from foldwise.data.tables import ENOUGH_BARS
+from foldwise.errors import phrase
 from foldwise.files import names
 from foldwise.files.arrange import find_stack, with_parameters, without_keys
 from foldwise.files.options import Question, listed
@@ -109,8 +110,10 @@ def _refuse_prices(table: Table, columns: Sequence[Column]) -> None:
         closes = [close_of(bar).name for bar in named_bars(columns).values()]
         raise Question(
             f"The header ({listed(closes, 3)}) says that the file holds prices, where returns are "
-            'needed. Sweep a strategy over them, or give kind="prices" for the returns of '
-            "holding them.",
+            "needed. "
+            + phrase(
+                "Sweep a strategy over them, or give {kind=prices} for the returns of holding them."
+            ),
             "kind",
         )
 
@@ -200,7 +203,8 @@ def _which_columns(sure: list[Column], doubtful: list[Column]) -> Question:
     return Question(
         f"Beside {listed([c.name for c in sure], 3)}, the file has "
         f"{listed([c.name for c in doubtful])}, which could be a strategy or something else, such "
-        "as the market. Name every strategy with columns=, or the market with benchmark=.",
+        "as the market. "
+        + phrase("Name every strategy with {columns=}, or the market with {benchmark=}."),
         "columns",
         both,
     )

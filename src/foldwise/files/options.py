@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from foldwise.arrays import Bools
-from foldwise.errors import InputError, check_choice, check_number
+from foldwise.errors import InputError, check_choice, check_number, phrase, setting
 from foldwise.wording import first_few
 
 CHOICES: Mapping[str, tuple[str, ...]] = {
@@ -24,10 +24,11 @@ CHOICES: Mapping[str, tuple[str, ...]] = {
 class Question(InputError):
     """The file can be read in more than one way, and ``option`` settles which."""
 
-    def __init__(self, message: str, option: str = "", choices: Sequence[str] = ()) -> None:
-        super().__init__(message)
-        self.option = option
-        self.choices = tuple(choices) or CHOICES.get(option, ())
+    def __init__(
+        self, message: str, option: str | None = None, choices: Sequence[str] = ()
+    ) -> None:
+        super().__init__(message, option)
+        self.choices = tuple(choices) or CHOICES.get(option or "", ())
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -69,14 +70,16 @@ class ReadOptions:
         if given is not None:
             names = [given] if isinstance(given, str | int) else given
             object.__setattr__(self, "columns", tuple(map(str, names)) or None)
-        self._day("start")
-        self._day("end")
+        start, end = self._day("start"), self._day("end")
+        if start is not None and end is not None and end < start:
+            span = setting("end", self.end), setting("start", self.start)
+            raise Question(phrase("{} is before {}. Swap them, or change one.", *span), "end")
 
     @classmethod
     def of(cls, keywords: Mapping[str, Any]) -> "ReadOptions":
         """The options from a reader's keyword arguments."""
         for name in keywords:
-            check_choice("option", name, [field.name for field in dataclasses.fields(cls)])
+            check_choice(name, name, [f.name for f in dataclasses.fields(cls)], what="option")
         return cls(**keywords)
 
     def within_span(self, index: pd.Index) -> Bools:
@@ -85,14 +88,19 @@ class ReadOptions:
         if (start is None and end is None) or not len(index):
             return np.ones(len(index), dtype=np.bool_)
         if not isinstance(index, pd.DatetimeIndex):
-            raise Question("The rows have no dates, so start= and end= cannot apply.", "start")
+            raise Question(
+                phrase("The rows have no dates, so {start=} and {end=} cannot apply."), "start"
+            )
         days = index.tz_localize(None).normalize()
         rows = (days >= (start or days.min())) & (days <= (end or days.max()))
         if not rows.any():
             raise Question(
-                f"No row lies between start= and end=. The file runs from {days.min().date()} to "
-                f"{days.max().date()}.",
-                "start",
+                phrase(
+                    "No row lies between {start=} and {end=}. The file runs from {} to {}.",
+                    days.min().date(),
+                    days.max().date(),
+                ),
+                "end" if end is not None and end < days.min() else "start",
             )
         return rows
 
@@ -106,7 +114,9 @@ class ReadOptions:
             period = pd.Period(str(value))
             return (period.start_time if option == "start" else period.end_time).normalize()
         except (ValueError, AttributeError) as error:
-            message = f'{value!r} is not a date. Write it as {option}="2020-01-31".'
+            message = phrase(
+                "{!r} is not a date. Write it as {}.", value, setting(option, "2020-01-31")
+            )
             raise Question(message, option) from error
 
 

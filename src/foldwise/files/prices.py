@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from foldwise.arrays import Floats, Ints
 from foldwise.data.calendar import show_date
+from foldwise.errors import phrase, setting
 from foldwise.files import names
 from foldwise.files.arrange import Arranged, Stack, arrange, find_stack
 from foldwise.files.options import Question, listed, on_lines, quoted
@@ -89,9 +90,14 @@ def _refuse_twin_closes(bars: dict[str, Bar], columns: Sequence[Column]) -> None
         close = closes.get(column.label, column)
         if not column.cells.equals(close.cells):
             raise Question(
-                f"Columns {close.position + 1} and {column.position + 1} are both called "
-                f"{quoted(close.name)}. Rename one, or choose by position, as "
-                f"columns={close.position + 1}.",
+                phrase(
+                    "Columns {} and {} are both called {}. Rename one, or choose by position, as "
+                    "{}.",
+                    close.position + 1,
+                    column.position + 1,
+                    quoted(close.name),
+                    setting("columns", close.position + 1),
+                ),
                 "columns",
             )
 
@@ -117,8 +123,11 @@ def _each_as_an_asset(table: Table, columns: Sequence[Column]) -> tuple[dict[str
         if not columns or unnamed or _some_are_erratic(table, columns, len(stack.labels)):
             choices = [column.name for column in table.numeric]
             raise Question(
-                f"Nothing says which of {listed(choices)} hold closing prices. Name them, as "
-                f"columns={quoted(choices[-1])}.",
+                phrase(
+                    "Nothing says which of {} hold closing prices. Name them, as {}.",
+                    listed(choices),
+                    setting("columns", choices[-1]),
+                ),
                 "columns",
                 choices,
             )
@@ -269,8 +278,11 @@ def _refuse_changing_symbols(table: Table) -> None:
             symbols = [text for text in pc.unique(column.cells).to_pylist() if text]
             if len({str(symbol).strip().casefold() for symbol in symbols}) > 1:
                 raise Question(
-                    f"The rows are of {listed(symbols)} in turn. Choose one with columns=, or name "
-                    "them all there to join them into one history.",
+                    f"The rows are of {listed(symbols)} in turn. "
+                    + phrase(
+                        "Choose one with {columns=}, or name them all there to join them into one "
+                        "history."
+                    ),
                     "columns",
                     list(map(str, symbols)),
                 )
@@ -348,12 +360,15 @@ def prices_of(table: Table) -> Reading:
 def _refuse_returns(table: Table) -> None:
     kind = table.options.kind
     if kind not in (None, "prices", "equity"):
-        raise Question(f'Prices are needed here, not kind="{kind}". Leave it out.', "kind")
+        raise Question(
+            phrase("Prices are needed here, not {}. Leave it out.", setting("kind", kind)), "kind"
+        )
     said = [names.quantity(column.name) for column in table.numeric]
     if kind is None and all(found and found[0] != "equity" for found in said):
         raise Question(
             f"The header ({listed([c.name for c in table.numeric])}) says that the file holds "
-            'returns or profits, where prices are needed. If they are prices, give kind="prices".',
+            "returns or profits, where prices are needed. "
+            + phrase("If they are prices, give {kind=prices}."),
             "kind",
         )
 
@@ -391,8 +406,8 @@ def _closes(table: Table, column: Column) -> Floats:
     bad = np.flatnonzero(numbers.values <= SMALLEST_PRICE)
     if numbers.percent is not None and table.options.kind is None:
         raise Question(
-            f"{quoted(column.name)} holds percentages, where prices are needed. Choose another "
-            'column with columns=, or give kind="prices".',
+            f"{quoted(column.name)} holds percentages, where prices are needed. "
+            + phrase("Choose another column with {columns=}, or give {kind=prices}."),
             "kind",
         )
     if len(bad):
@@ -401,12 +416,14 @@ def _closes(table: Table, column: Column) -> Floats:
         fix = (
             "So are many more, as returns or profits would be. Give a file of prices."
             if many
-            else "No return can be measured across it. Leave the cell blank, or leave that time "
-            "out with start= or end=."
+            else phrase(
+                "No return can be measured across it. Leave the cell blank, or leave that time out "
+                "with {start=} or {end=}."
+            )
         )
         raise Question(
             f"On line {table.lines[row]} ({show_date(table.index[row])}), the price in "
-            f"{quoted(column.name)} is {numbers.values[row]:g}, at or below zero. {fix}",
+            f"{quoted(column.name)} is {numbers.values[row]:g}, at or below zero. " + fix,
             "kind" if many else "start",
         )
     return numbers.values
@@ -467,8 +484,11 @@ def _settle_jumps(
             )
             if choice is None and jump.likely and not adjusted:
                 raise Question(
-                    f'{seen} Use adjusted prices, or give splits="adjust" to rescale the earlier '
-                    'ones. If the move was real, give splits="keep".',
+                    phrase(
+                        "{} Use adjusted prices, or give {splits=adjust} to rescale the earlier "
+                        "ones. If the move was real, give {splits=keep}.",
+                        seen,
+                    ),
                     "splits",
                 )
             rescale = choice == "adjust" and (jump.likely or jump.ratio >= 2)

@@ -10,12 +10,12 @@ import pandas as pd
 
 from foldwise.data.calendar import implied_periods, remembered_periods
 from foldwise.data.frames import NOTES, backtest_returns
-from foldwise.errors import InputError
+from foldwise.errors import InputError, phrase, setting
 from foldwise.files import sources
 from foldwise.files.accounts import Account
 from foldwise.files.documents import Document, open_document, open_partitioned
 from foldwise.files.kinds import header_says
-from foldwise.files.options import Question, ReadOptions, listed, quoted
+from foldwise.files.options import Question, ReadOptions, listed
 from foldwise.files.platforms import accounts_in
 from foldwise.files.platforms.optimisers import SummaryOnly, refuse_summary
 from foldwise.files.prices import behaves_as_bars, prices_of
@@ -149,8 +149,10 @@ def count_tried(source: FileSource) -> int:
     except SummaryOnly as summary:
         return summary.configurations
     raise InputError(
-        "The file is not an optimiser's summary, with a row for each configuration and columns "
-        "such as Sharpe ratio and net profit. Give the count as n_trials=."
+        phrase(
+            "The file is not an optimiser's summary, with a row for each configuration and columns "
+            "such as Sharpe ratio and net profit. Give the count as {n_trials=}."
+        )
     )
 
 
@@ -168,8 +170,11 @@ def _open(source: FileSource | Sequence[FileSource], options: ReadOptions) -> Do
 def _one(opened: Document | Members) -> Document:
     if isinstance(opened, Members):
         raise Question(
-            f"There are several files: {listed(opened.names)}. Choose one, as "
-            f"sheet={quoted(opened.names[0])}.",
+            phrase(
+                "There are several files: {}. Choose one, as {}.",
+                listed(opened.names),
+                setting("sheet", opened.names[0]),
+            ),
             "sheet",
             opened.names,
         )
@@ -194,11 +199,13 @@ def _export(accounts: list[Account], options: ReadOptions) -> Reading:
     if wanted and set(wanted) <= set(frame.columns):
         return replace(reading, frame=frame[wanted], used=tuple(wanted))
     if wanted and frame.shape[1] > 1:
-        message = f"The export's strategies are {listed(list(frame.columns))}. Set columns= so."
+        message = phrase("The export's strategies are {}. Set {columns=} so.", listed(list(frame)))
         raise Question(message, "columns", list(frame.columns))
     if wanted:
         frame.attrs[NOTES] += (
-            "The layout says which columns are profits and costs, so columns= is not needed.",
+            phrase(
+                "The layout says which columns are profits and costs, so {columns=} is not needed."
+            ),
         )
     return reading
 
@@ -210,9 +217,11 @@ def _runs(members: Members, options: ReadOptions) -> Reading:
         try:
             readings.append(_returns(open_document(members.read(name), options), options))
         except Question as question:
-            raise Question(f"In {name!r}: {question}", question.option, question.choices) from None
+            raise Question(
+                f"In {name!r}: " + question.message, question.option, question.choices
+            ) from None
         except InputError as error:
-            raise InputError(f"In {name!r}: {error}") from None
+            raise InputError(f"In {name!r}: " + error.message, error.option) from None
     reading = _joined(readings, members.names)
     frame, labels = reading.frame, labels_of(members.names)
     if frame.shape[1] > len(labels):
@@ -237,7 +246,7 @@ def _joined(readings: Sequence[Reading], titles: Sequence[str]) -> Reading:
         for note in each.attrs[NOTES]:
             whose.setdefault(note, []).append(title)
     common = [note for note in whose if len(whose[note]) == len(frames)]
-    own = [f"In {listed(whose[note], 2)}: {note}" for note in whose if note not in common]
+    own = [f"In {listed(whose[note], 2)}: " + note for note in whose if note not in common]
     more = [f"There are {len(own) - _MOST_NOTES:,} more such notes."] * (len(own) > _MOST_NOTES)
     heading = [f"The runs are from {platforms}. {check}"] if platforms else []
     frame.attrs[NOTES] = (*heading, *common, *own[:_MOST_NOTES], *more)
@@ -315,13 +324,13 @@ def inspect_file(source: FileSource | Sequence[FileSource], **options: Any) -> I
     try:
         _read_into(known, _open(source, settings), settings)
     except Question as question:
-        known.update(problem=str(question), option=question.option, choices=question.choices)
+        known.update(problem=question.message, option=question.option, choices=question.choices)
     except SummaryOnly as summary:
-        known.update(problem=str(summary), configurations=summary.configurations)
+        known.update(problem=summary.message, configurations=summary.configurations)
     except InputError as error:
         if not known:
             raise
-        known.update(problem=str(error))
+        known.update(problem=error.message, option=error.option)
     return Inspection(**known)
 
 
@@ -359,8 +368,10 @@ def _holds(table: Table) -> str:
     said = header_says(table) or ("prices" if behaves_as_bars(table) else None)
     if said is None:
         raise Question(
-            "Nothing in the header says whether the file holds prices or returns. Give "
-            'kind="prices", or for returns kind="fraction" or kind="percent".',
+            phrase(
+                "Nothing in the header says whether the file holds prices or returns. Give "
+                "{kind=prices}, or for returns {kind=fraction} or {kind=percent}."
+            ),
             "kind",
         )
     return said

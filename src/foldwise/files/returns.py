@@ -15,7 +15,7 @@ from foldwise.data import calendar
 from foldwise.data.calendar import show_date
 from foldwise.data.frames import NOTES
 from foldwise.data.tables import ENOUGH_BARS, is_running_total, too_large_for_fractions
-from foldwise.errors import InputError
+from foldwise.errors import InputError, phrase
 from foldwise.files import names
 from foldwise.files.accounts import (
     Account,
@@ -73,31 +73,35 @@ def question_units(
     ``"sign"`` or its ``"name"`` says so.
     """
     values = figures.values
-    ask = (
-        'Say what the numbers are: kind="percent", kind="log", kind="equity" for prices or an '
-        'equity curve, kind="pnl" with capital= for money, or kind="fraction" to take them as '
-        "they are."
+    ask = phrase(
+        "Say what the numbers are: {kind=percent}, {kind=log}, {kind=equity} for prices or an "
+        "equity curve, {kind=pnl} with {capital=} for money, or {kind=fraction} to take them "
+        "as they are."
     )
     if kind == "cumulative":
         if not all(marks):
             raise Question(
-                'Cumulative returns can start from 0 or from 1. Give kind="cumulative" for the '
-                'first, or kind="equity" for the second.',
+                phrase(
+                    "Cumulative returns can start from 0 or from 1. Give {kind=cumulative} for the "
+                    "first, or {kind=equity} for the second."
+                ),
                 "kind",
             )
         return
     bare = (marks == "")[:, None]
     if (ruin := (values < -1) & bare).any():
-        raise Question(f"{figures.place(ruin)}: as a fraction, a loss of over 100%. {ask}", "kind")
+        raise Question(f"{figures.place(ruin)}: as a fraction, a loss of over 100%. " + ask, "kind")
     if (large := too_large_for_fractions(values) & bare).any():
         place = figures.place(large)
-        raise Question(f"{place}, and most of its bars are over 10% as fractions. {ask}", "kind")
+        raise Question(f"{place}, and most of its bars are over 10% as fractions. " + ask, "kind")
     if bare.all() and (doubt := _other_doubt(figures, kind, table)):
-        raise Question(f"{doubt} {ask}", "kind")
+        raise Question(doubt + " " + ask, "kind")
     if (marks == "name").all() and len(figures.index) >= ENOUGH_BARS and _too_calm(figures):
         raise Question(
-            "The header says percent, but the numbers are as small as fractions, as when a "
-            'spreadsheet only shows them as percent. Give kind="fraction" or kind="percent".',
+            phrase(
+                "The header says percent, but the numbers are as small as fractions, as when a "
+                "spreadsheet only shows them as percent. Give {kind=fraction} or {kind=percent}."
+            ),
             "kind",
         )
 
@@ -106,9 +110,11 @@ def _other_doubt(figures: Figures, kind: str | None, table: Table) -> str | None
     if re.search(r"\bin (%|percent)|\((%|percent)\)", table.titles, re.IGNORECASE):
         return "The title speaks of percent, and the header does not."
     if kind is None and table.options.capital is not None:
-        return "capital= is given, but nothing says that the numbers are money."
+        return phrase("{capital=} is given, but nothing says that the numbers are money.")
     if kind is None and all(map(is_running_total, figures.values[:8])):
-        return 'The numbers drift away from zero, as cumulative returns (kind="cumulative") do.'
+        return phrase(
+            "The numbers drift away from zero, as cumulative returns ({kind=cumulative}) do."
+        )
     return None
 
 
@@ -197,8 +203,11 @@ def reading_of_account(account: Account, options: ReadOptions) -> Reading:
 def _listed_trades(table: Table, columns: list[Column], kind: str | None) -> Reading:
     if kind not in ("trades", "percent", "fraction", "log"):
         raise Question(
-            "The rows are trades, and no column is named as their profit. Name it with columns=, "
-            'and give kind="trades" and capital= if it is money, or kind="percent".',
+            phrase(
+                "The rows are trades, and no column is named as their profit. Name it with "
+                "{columns=}, and give {kind=trades} and {capital=} if it is money, or "
+                "{kind=percent}."
+            ),
             "kind",
         )
     reading = reading_of_account(account_of_trades(table, columns, kind), table.options)
@@ -224,8 +233,10 @@ def _transfers(
     """What was paid into an account on each bar: from columns, or on rows that are named so."""
     if len(figures.values) > len(stack.labels):
         raise Question(
-            "The file has deposits or withdrawals, and several accounts that they could belong "
-            "to. Name one with columns=.",
+            phrase(
+                "The file has deposits or withdrawals, and several accounts that they could belong "
+                "to. Name one with {columns=}."
+            ),
             "columns",
             list(map(str, figures.labels)),
         )
@@ -269,7 +280,7 @@ def _values(
             if bare.any() and not named and stated is None:
                 raise Question(
                     f"On line {table.lines[bare.argmax()]}, {quoted(column.name)} has no percent "
-                    'sign, as other lines do. Add it, or give kind="percent".',
+                    "sign, as other lines do. " + phrase("Add it, or give {kind=percent}."),
                     "kind",
                 )
             row[bare] /= 100 if named else 1
@@ -316,7 +327,10 @@ def _as_they_are(figures: Figures) -> tuple[pd.DataFrame, list[str]]:
 
 def _from_logs(figures: Figures) -> tuple[pd.DataFrame, list[str]]:
     if (huge := figures.values > 50).any():
-        raise Question(f"{figures.place(huge)}, too large for a log return. Check kind=.", "kind")
+        raise Question(
+            f"{figures.place(huge)}, too large for a log return. " + phrase("Check {kind=}."),
+            "kind",
+        )
     return _frame(figures, np.expm1(figures.values)), ["Converted log returns to simple returns."]
 
 
@@ -325,8 +339,8 @@ def _from_equity(
 ) -> tuple[pd.DataFrame, list[str]]:
     if (ruined := figures.values <= SMALLEST_PRICE).any():
         raise Question(
-            f"{figures.place(ruined)}, and a price or an account's value must be above zero. If "
-            'these are returns, give kind="fraction" or kind="percent".',
+            f"{figures.place(ruined)}, and a price or an account's value must be above zero. "
+            + phrase("If these are returns, give {kind=fraction} or {kind=percent}."),
             "kind",
         )
     levels, notes = _frame(figures, figures.values), []
@@ -342,14 +356,18 @@ def _from_equity(
         return returns, [*notes, note]
     return returns.iloc[1:], [
         *notes,
-        "Took returns from the changes in value. The first row is the starting value, unless "
-        "capital= gives an earlier one.",
+        phrase(
+            "Took returns from the changes in value. The first row is the starting value, unless "
+            "{capital=} gives an earlier one."
+        ),
     ]
 
 
 def _from_cumulative(figures: Figures) -> tuple[pd.DataFrame, list[str]]:
     if (ruined := figures.values <= -1).any():
-        raise Question(f"{figures.place(ruined)}, a loss of everything. Check kind=.", "kind")
+        raise Question(
+            f"{figures.place(ruined)}, a loss of everything. " + phrase("Check {kind=}."), "kind"
+        )
     returns = _growth(_frame(figures, 1 + figures.values), 1.0)
     return returns, ["Took each bar's return from the cumulative return, which starts from zero."]
 

@@ -23,7 +23,7 @@ from foldwise.data.calendar import remember_periods
 from foldwise.data.frames import NOTES
 from foldwise.data.tables import as_trials
 from foldwise.data.trials import CHUNK_CELLS, Trials
-from foldwise.errors import InputError, check_choice, check_number
+from foldwise.errors import InputError, check_choice, check_number, phrase
 from foldwise.files import sources
 from foldwise.files.options import Question, ReadOptions
 from foldwise.files.writing import labels_from, level_values, write_csv, write_whole
@@ -58,7 +58,7 @@ def write_trials(trials: Any, path: str | os.PathLike[str]) -> None:
     path
         The file to write. Its ending sets the format.
     """
-    suffix = check_choice("file type", Path(path).suffix.lower(), (".parquet", ".csv"))
+    suffix = check_choice("path", Path(path).suffix.lower(), (".parquet", ".csv"), what="file type")
     trials = as_trials(trials)
     cells = trials.n_bars * trials.n_configurations
     if suffix == ".parquet":
@@ -100,9 +100,11 @@ def saved_frame(file: pq.ParquetFile, saved: Saved, options: ReadOptions) -> pd.
     """The returns in a file that ``write_trials`` saved, from ``start`` to ``end``."""
     sources.check_shape(len(saved.index), len(saved.labels))
     if options.kind not in (None, "fraction"):
-        raise Question("The file is a saved table of simple returns. Leave out kind=.", "kind")
+        raise Question(
+            phrase("The file is a saved table of simple returns. Leave out {kind=}."), "kind"
+        )
     if options.columns is not None:
-        raise Question("A saved table is read whole. Leave out columns=.", "columns")
+        raise Question(phrase("A saved table is read whole. Leave out {columns=}."), "columns")
     if saved.stacked:
         values = file.read(["return"]).column(0).to_numpy().reshape(-1, len(saved.index)).copy()
     else:

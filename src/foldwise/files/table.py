@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from foldwise.arrays import Bools, Floats, Ints
 from foldwise.data.frames import NOTES
-from foldwise.errors import InputError
+from foldwise.errors import InputError, named, phrase, setting
 from foldwise.files import names
 from foldwise.files.dates import (
     MONTHS,
@@ -141,7 +141,12 @@ def find_columns(columns: Sequence[Column], wanted: str, option: str) -> list[Co
     if not found:
         names = [column.name for column in columns]
         raise Question(
-            f"No column is called {quoted(wanted)}. Set {option}= from {listed(names, 12)}.",
+            phrase(
+                "No column is called {}. Set {} from {}.",
+                quoted(wanted),
+                named(option),
+                listed(names, 12),
+            ),
             option,
             names,
         )
@@ -198,8 +203,8 @@ def _holds_dates(column: Column, usual: str | None) -> bool:
     """``usual`` is the way in which the table's first dates are numbered, if they are."""
     if 2 * sum(map(is_date, column.sample)) > len(column.sample):
         return True
-    named = names_dates(column.name) and names.quantity(column.name) is None
-    style = numeric_style(column.sample) if named else None
+    says_dates = names_dates(column.name) and names.quantity(column.name) is None
+    style = numeric_style(column.sample) if says_dates else None
     return style is not None and style in ("YYYYMMDD", "Unix times", usual)
 
 
@@ -233,9 +238,14 @@ def _refuse_tables_side_by_side(dated: list[Column], columns: Sequence[Column]) 
     if not one_bar and any(not column.cells.equals(leading[0].cells) for column in leading):
         second = leading[1].position + 1
         raise Question(
-            f"Columns {leading[0].position + 1} and {second} hold different dates, as tables side "
-            "by side do. Put them on one column of dates, or read one, as with "
-            f"date_column={second} and columns={second + 1}.",
+            phrase(
+                "Columns {} and {} hold different dates, as tables side by side do. Put them on "
+                "one column of dates, or read one, as with {} and {}.",
+                leading[0].position + 1,
+                second,
+                setting("date_column", second),
+                setting("columns", second + 1),
+            ),
             "date_column",
         )
 
@@ -355,8 +365,8 @@ def _refuse_misdated(
         return
     problem = f"{quoted(text)} is not a date like the others" if text else "there is no date"
     raise Question(
-        f"On line {line}, {problem}. Correct it or remove the row, or name another column with "
-        "date_column=.",
+        f"On line {line}, {problem}. "
+        + phrase("Correct it or remove the row, or name another column with {date_column=}."),
         "date_column",
     )
 
@@ -440,7 +450,7 @@ class Table:
             raise Question(
                 f"On line {self.lines[row]}, {quoted(column.cells[row].as_py())} can be "
                 f"{found.values[row]:g} or {other.values[row]:g}, and no other number settles it. "
-                'Give decimal="point" for the first, or decimal="comma" for the second.',
+                + phrase("Give {decimal=point} for the first, or {decimal=comma} for the second."),
                 "decimal",
             )
         return found
@@ -535,7 +545,7 @@ def _without_row_numbers(table: Table) -> Table:
 
 def _within_span(table: Table) -> Table:
     rows = table.options.within_span(table.index)
-    note = f"Left out {counted(int((~rows).sum()), 'row')} by start= and end=."
+    note = phrase("Left out {} by {start=} and {end=}.", counted(int((~rows).sum()), "row"))
     return table if rows.all() else replace(table.take(rows, note), whole=table)
 
 

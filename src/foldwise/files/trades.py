@@ -7,7 +7,7 @@ import pandas as pd
 
 from foldwise.arrays import Bools, Floats
 from foldwise.data.tables import is_running_total
-from foldwise.errors import InputError
+from foldwise.errors import InputError, phrase, setting
 from foldwise.files import names
 from foldwise.files.accounts import Account, Total, by_strategy, confirmed, follows
 from foldwise.files.arrange import Stack
@@ -41,7 +41,8 @@ def account_of_trades(table: Table, columns: list[Column], kind: str) -> Account
         if numbers.percent is not None and (bare := ~numbers.percent & (amounts != 0)).any():
             raise Question(
                 f"On line {table.lines[bare.argmax()]}, {quoted(profit.name)} has no percent sign, "
-                "as other lines do. Add it, or name a column of money with columns=.",
+                "as other lines do. "
+                + phrase("Add it, or name a column of money with {columns=}."),
                 "columns",
             )
         returns = _as_fractions(table, profit, amounts, kind, signed=numbers.percent is not None)
@@ -100,8 +101,10 @@ def refuse_unlabelled_trades(table: Table, stack: Stack) -> None:
         not stack.keys or any(names.mentions(key.name, sides) for key in stack.keys)
     ):
         raise Question(
-            'Several profits share a date. If each row is a trade, give kind="trades" to add them '
-            'up. If each is a period of one series, give kind="pnl".',
+            phrase(
+                "Several profits share a date. If each row is a trade, give {kind=trades} to add "
+                "them up. If each is a period of one series, give {kind=pnl}."
+            ),
             "kind",
             ("trades", "pnl"),
         )
@@ -151,7 +154,9 @@ def _refuse_repeats(amounts: Floats, profit: Column) -> None:
 def _refuse_several(columns: list[Column]) -> None:
     if len(columns) > 1:
         choices = [column.name for column in columns]
-        message = f"Any of {listed(choices)} could be the trades' profit. Name one with columns=."
+        message = phrase(
+            "Any of {} could be the trades' profit. Name one with {columns=}.", listed(choices)
+        )
         raise Question(message, "columns", choices)
 
 
@@ -168,7 +173,8 @@ def _as_fractions(
         ):
             raise Question(
                 f"The trades' returns in {quoted(profit.name)} are usually about {usual:.2g}, "
-                'which may be in percent or not. Give kind="percent" or kind="fraction".',
+                "which may be in percent or not. "
+                + phrase("Give {kind=percent} or {kind=fraction}."),
                 "kind",
                 ("percent", "fraction"),
             )
@@ -177,7 +183,8 @@ def _as_fractions(
     if returns.min() <= -1 or np.abs(np.log1p(returns).cumsum()).max() > 600:
         raise InputError(
             f"Trades as large as those in {quoted(profit.name)} cannot each have had the whole "
-            "account. Give their profits in money, with capital=."
+            "account. " + phrase("Give their profits in money, with {capital=}."),
+            "capital",
         )
     return returns
 
@@ -208,8 +215,12 @@ def _net_profits(
     if unpaid := [column.name for column in paid if column not in named]:
         if not said:
             raise Question(
-                f"Is {quoted(profit.name)} net of {listed(unpaid)}? If so, give "
-                f"columns={quoted(profit.name)}. If not, name the costs after it there.",
+                phrase(
+                    "Is {} net of {}? If so, give {}. If not, name the costs after it there.",
+                    quoted(profit.name),
+                    listed(unpaid),
+                    setting("columns", profit.name),
+                ),
                 "columns",
                 [profit.name, *unpaid],
             )
@@ -259,10 +270,14 @@ def _refuse_other_totals(
                 confirmed(closest[order], values[order], column.name, table.lines[order])
         elif table.options.columns is None and len(net) > 1:
             raise Question(
-                f"{quoted(column.name)} changes by {values[order[-1]] - values[order[0]]:,.2f} "
-                f"after the first row, and the profits by {net[order[1:]].sum():,.2f}. Costs or "
-                f"transfers may be missing. Give columns={quoted(profit.name)} to use the profits "
-                "regardless.",
+                phrase(
+                    "{} changes by {:,.2f} after the first row, and the profits by {:,.2f}. Costs "
+                    "or transfers may be missing. Give {} to use the profits regardless.",
+                    quoted(column.name),
+                    values[order[-1]] - values[order[0]],
+                    net[order[1:]].sum(),
+                    setting("columns", profit.name),
+                ),
                 "columns",
                 [profit.name],
             )

@@ -17,7 +17,7 @@ from foldwise.engine.moments import Windows
 from foldwise.engine.rules import Rule
 from foldwise.engine.scan import Scan
 from foldwise.engine.timeline import Timeline, Window, bars_in
-from foldwise.errors import InputError
+from foldwise.errors import InputError, phrase
 from foldwise.forecasting.evidence import Evidence, Evidences
 from foldwise.forecasting.models.alone import alone, extended
 from foldwise.forecasting.models.mixture import Mixture
@@ -239,8 +239,13 @@ class ForecastRule(Rule):
             index = trials.index[rows]
             if len(index) < FEWEST_BARS:
                 raise InputError(
-                    f"select='forecast' needs windows of at least {FEWEST_BARS} bars, and one has "
-                    f"{len(index)}. Use a longer train window."
+                    phrase(
+                        "{select=forecast} needs windows of at least {} bars, and one has {}. Use "
+                        "a longer train window.",
+                        FEWEST_BARS,
+                        len(index),
+                    ),
+                    "select",
                 )
             source = Derived(trials.source, partial(_on_rows, rows))
             train = replace(trials, index=index, source=source, book=None)

@@ -14,7 +14,7 @@ from foldwise.backtest.recipe import BuiltIn
 from foldwise.data.calendar import DAYS_IN_YEAR
 from foldwise.data.grid import Grid
 from foldwise.data.trials import Trials
-from foldwise.errors import InputError, check_count
+from foldwise.errors import InputError, check_count, phrase
 from foldwise.leakage.causes import explain
 from foldwise.leakage.findings import Audit, Finding
 from foldwise.leakage.futures import PriceEvidence
@@ -168,8 +168,10 @@ def _survivorship(market: Market) -> Iterator[Finding]:
             kind="survivorship",
             severity="warning",
             message=f"None of the {ever.sum():,} assets ever leaves the universe.",
-            cause="They were probably chosen from today's list, which omits those that failed. "
-            "Add the delisted assets, and pass point-in-time membership as universe=.",
+            cause=phrase(
+                "They were probably chosen from today's list, which omits those that failed. Add "
+                "the delisted assets, and pass point-in-time membership as {universe=}."
+            ),
         )
 
 

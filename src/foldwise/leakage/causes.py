@@ -46,7 +46,7 @@ _NORMALISED = _Suspect(
 )
 _SURVIVORS = _Suspect(
     r"dropna\(.*axis|\[-1\]\.(not|is|drop)n",
-    "a choice of assets by which of them survive. Pass universe= instead",
+    "a choice of assets by which of them survive. Give the members as a universe instead",
 )
 
 

@@ -55,7 +55,7 @@ class Finding(Result):
         if self.first_date is not None:
             where.insert(0, f"first on {show_date(self.first_date)}")
         place = f" ({', '.join(where)})" if where else ""
-        return f"{self.kind.capitalize()}{place}: {self.message} {self.cause}"
+        return f"{self.kind.capitalize()}{place}: {self.message} " + self.cause
 
 
 class Audit(Result):

@@ -62,7 +62,7 @@ def as_of(
     times = _dates(table.index if known is None else pd.Index(table.pop(known)), "features")
     first_bars = _first_bars(_in_zone_of(bars, times), bars, lag)
     if by is None and times.has_duplicates and any(kind.kind == "O" for kind in table.dtypes):
-        raise InputError("Several rows share a date. Name the column of assets with by=.")
+        raise InputError("Several rows share a date. Name the column of assets with by=.", "by")
     order = np.argsort(times, kind="stable")
     table = table.iloc[order].set_axis(first_bars[order])
     if by is None:
@@ -87,7 +87,9 @@ def _table(features: Any, known: Hashable | None, by: Hashable | None) -> pd.Dat
     for option, name in (("known", known), ("by", by)):
         if name is not None and name not in table.columns:
             columns = ", ".join(map(str, table.columns[:12]))
-            raise InputError(f"{option}={name!r} is not a column of the features: {columns}.")
+            raise InputError(
+                f"{option}={name!r} is not a column of the features: {columns}.", option
+            )
     return table
 
 
@@ -144,6 +146,7 @@ def _span(lag: Any) -> Any:
     if match is None or match[2] not in _UNITS:
         raise InputError(
             f"lag={lag!r} is not a lag. Give bars (2), or a span of zero or more in y, mo, w, d, h "
-            "or min ('45d')."
+            "or min ('45d').",
+            "lag",
         )
     return pd.DateOffset(**{_UNITS[match[2]]: int(match[1])})

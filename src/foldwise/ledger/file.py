@@ -67,12 +67,14 @@ def open_ledger(path: Path) -> Iterator[LedgerFile]:
     from filelock import FileLock
 
     if not path.parent.is_dir() or path.is_dir():
-        raise InputError(f"The ledger must be a file in a folder that exists, and {path} is not.")
+        raise InputError(
+            f"The ledger must be a file in a folder that exists, and {path} is not.", "ledger"
+        )
     try:
         with FileLock(f"{path}.lock", timeout=_LOCK_SECONDS), path.open("a+b") as stream:
             yield LedgerFile(path, stream)
     except OSError as error:
-        raise InputError(f"Cannot write to the ledger {path}: {error}") from error
+        raise InputError(f"Cannot write to the ledger {path}: {error}", "ledger") from error
 
 
 def pack(content: bytes) -> str:
@@ -88,12 +90,14 @@ def _version(path: Path, line: bytes) -> int:
     version = _parse(line).get("foldwise_ledger")
     if not isinstance(version, int):
         raise InputError(
-            f"{path} is not a foldwise ledger, and was left as it is. Name a ledger or a new file."
+            f"{path} is not a foldwise ledger, and was left as it is. Name a ledger or a new file.",
+            "ledger",
         )
     if version > FORMAT:
         raise InputError(
             f"The ledger {path} has format {version}, and this release reads up to {FORMAT}. "
-            "Upgrade foldwise."
+            "Upgrade foldwise.",
+            "ledger",
         )
     return version
 

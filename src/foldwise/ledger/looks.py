@@ -145,7 +145,7 @@ def _append_columns(file: LedgerFile, series: LogPrices, comparison: columns.Com
 
 def _resolved(ledger: LedgerPath) -> Path:
     if not isinstance(ledger, str | os.PathLike):
-        raise InputError(f"ledger must be the path of a file, not {ledger!r}.")
+        raise InputError(f"ledger must be the path of a file, not {ledger!r}.", "ledger")
     return Path(ledger).expanduser().resolve()
 
 

@@ -255,7 +255,8 @@ class BootstrapOptions:
         ):
             raise InputError(
                 f"block_length={block_length!r} is over a third of the {trials.n_bars:,} bars, "
-                "so the resamples would hardly differ. Shorten it, or leave it automatic."
+                "so the resamples would hardly differ. Shorten it, or leave it automatic.",
+                "block_length",
             )
         market = None if benchmark is None else aligned_benchmark(benchmark, trials)
         return cls(market, int(reps), block_length, generator(rng))

@@ -69,7 +69,7 @@ def _connected(scheduler: Any) -> Iterator[Any]:
         from distributed import Client
     except ImportError as error:
         raise InputError(
-            "A scheduler needs Dask. Install it with: pip install 'foldwise[dask]'"
+            "A scheduler needs Dask. Install it with: pip install 'foldwise[dask]'", "scheduler"
         ) from error
     try:
         # On its own thread, since a notebook's already has an event loop.
@@ -79,7 +79,8 @@ def _connected(scheduler: Any) -> Iterator[Any]:
     except Exception as error:  # Whatever else may answer at the address, it is not a scheduler.
         raise InputError(
             f"No Dask scheduler answered at {scheduler!r} ({str(error) or 'timed out'}). Check "
-            "the address, such as 'tcp://host:8786', and that `dask scheduler` is running there."
+            "the address, such as 'tcp://host:8786', and that `dask scheduler` is running there.",
+            "scheduler",
         ) from error
     with client:
         yield client
@@ -125,13 +126,15 @@ def _await(client: Any, future: Any) -> _Batch:
             elif time.monotonic() > staffed_at + IDLE_SECONDS:
                 raise InputError(
                     f"The Dask scheduler has had no workers for {IDLE_SECONDS:g} seconds. "
-                    "Start some with `dask worker ADDRESS`."
+                    "Start some with `dask worker ADDRESS`.",
+                    "scheduler",
                 )
         return future.result()
     except KilledWorker as error:
         raise InputError(
             "One task has killed several workers in turn, by crashing or by running out of "
-            "memory. Run it without a scheduler to see which, or give the workers more memory."
+            "memory. Run it without a scheduler to see which, or give the workers more memory.",
+            "scheduler",
         ) from error
     except CancelledError as error:
         raise _lost() from error
@@ -147,4 +150,6 @@ def _threads(client: Any) -> int:
 
 
 def _lost() -> InputError:
-    return InputError("The Dask scheduler went away, or cancelled the run. Check it and run again.")
+    return InputError(
+        "The Dask scheduler went away, or cancelled the run. Check it and run again.", "scheduler"
+    )

@@ -10,7 +10,7 @@ from typing import Any
 
 import cloudpickle
 
-from foldwise.errors import InputError
+from foldwise.errors import InputError, phrase
 from foldwise.identity import is_users
 
 _REGISTRY = threading.Lock()
@@ -32,7 +32,8 @@ class PickledFunction:
         except (pickle.PicklingError, TypeError) as error:
             raise InputError(
                 f"The work cannot be sent to other processes: {error}. Open files, locks and "
-                "connections inside the function that uses them, or drop n_jobs and scheduler."
+                "connections inside the function that uses them, "
+                + phrase("or drop {n_jobs} and {scheduler}.")
             ) from error
         return cls(stream.getvalue())
 

@@ -8,7 +8,7 @@ from functools import partial
 from numbers import Integral
 from typing import Any, TypeVar
 
-from foldwise.errors import InputError
+from foldwise.errors import refusal
 from foldwise.parallel.threads import core_count, thread_map
 from foldwise.progress import track
 
@@ -34,11 +34,12 @@ class Workers:
         n_jobs, scheduler = self.n_jobs, self.scheduler
         whole = isinstance(n_jobs, Integral) and not isinstance(n_jobs, bool)
         if n_jobs is not None and not (whole and (n_jobs == -1 or n_jobs >= 1)):
-            raise InputError(f"n_jobs must be a number of cores, or -1 for all, not {n_jobs!r}.")
+            raise refusal("n_jobs", f"must be a number of cores, or -1 for all, not {n_jobs!r}.")
         if not (scheduler is None or isinstance(scheduler, str) or hasattr(scheduler, "submit")):
-            raise InputError(
-                "scheduler must be a Dask scheduler's address, such as 'tcp://host:8786', or a "
-                f"dask.distributed.Client, not {scheduler!r}."
+            raise refusal(
+                "scheduler",
+                "must be a Dask scheduler's address, such as 'tcp://host:8786', or a "
+                f"dask.distributed.Client, not {scheduler!r}.",
             )
 
     def map(

@@ -194,12 +194,15 @@ class Checks:
 
 def _rule_of(result: CrossValidation | None, select: Select | None) -> Rule:
     if select is None and result is not None and result.select not in RULES:
-        raise InputError(f"The folds were picked by {result.select!r}. Pass it again as select=.")
+        raise InputError(
+            f"The folds were picked by {result.select!r}. Pass it again as select=.", "select"
+        )
     chosen = as_rule(select or (result.select if result else Rule()))
     if result is not None and chosen.name != result.select:
         raise InputError(
             f"The folds were picked by {result.select!r}, but select= is {chosen.name!r}. "
-            "Use the same rule for both."
+            "Use the same rule for both.",
+            "select",
         )
     return chosen
 

@@ -14,7 +14,7 @@ from foldwise.backtest.configurations import Configurations, describe
 from foldwise.backtest.market import Market, Prices
 from foldwise.backtest.recipe import BuiltIn, Signals, Table, expand_grid
 from foldwise.compiled import kernel
-from foldwise.errors import InputError, check_count, check_number
+from foldwise.errors import InputError, check_count, check_number, refusal
 from foldwise.wording import counted
 
 REQUIRED: Any = inspect.Parameter.empty
@@ -53,7 +53,7 @@ class Switch:
 
     def check(self, name: str, value: Any) -> bool:
         if value not in (True, False):
-            raise InputError(f"{name} must be True or False, not {value!r}.")
+            raise refusal(name, f"must be True or False, not {value!r}.")
         return bool(value)
 
 
@@ -98,7 +98,8 @@ class Strategy(BuiltIn):
         if not sensible.any():
             raise InputError(
                 f"{rule}, and no configuration has that: the first has "
-                f"{describe(configurations[0])}."
+                f"{describe(configurations[0])}.",
+                "grid",
             )
         note = f"Skipped {counted(int((~sensible).sum()), 'configuration')}, since {rule}."
         return replace(configurations[sensible], notes=(*configurations.notes, note))

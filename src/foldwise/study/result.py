@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from foldwise.engine.schemes import Scheme
-from foldwise.errors import InputError, check_count
+from foldwise.errors import InputError, check_count, named, phrase
 from foldwise.results import INTERNAL, Result, to_plain, versioned
 from foldwise.selection import Select, as_rule
 from foldwise.study import folklore, tables
@@ -173,5 +173,6 @@ def _check_enough(name: str, runs: int, each: int, regimes: Sequence[str], what:
     if check_count(name, runs, least=0, most=MOST_RUNS) < least:
         raise InputError(
             f"Too few runs for the tables: each regime's {what} needs {each}, and there are "
-            f"{runs} in all. Set {name}= to at least {least}."
+            f"{runs} in all. " + phrase("Set {} to at least {}.", named(name), least),
+            name,
         )

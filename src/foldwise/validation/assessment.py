@@ -17,12 +17,13 @@ from foldwise.engine.exposure import market_of
 from foldwise.engine.performance import rate_per_bar
 from foldwise.engine.scan import Scan
 from foldwise.engine.timeline import Window
-from foldwise.errors import InputError, check_count
+from foldwise.errors import InputError, Mention, Message, check_count, phrase
 from foldwise.forecasting.edge_test import EdgeTest, Resampled
 from foldwise.forecasting.evidence import Evidences
 from foldwise.forecasting.forecast import COVER, Forecast, forecast_of, horizon_years
 from foldwise.forecasting.screen import screens
 from foldwise.leakage import Audit, Finding, audit_trials
+from foldwise.leakage.search import FEWEST_RUNS
 from foldwise.ledger import LedgerPath, Looks, looks_of, record_trials
 from foldwise.ledger.count import count_trials
 from foldwise.overfit.bootstrap import LEVEL, REPS
@@ -99,7 +100,9 @@ class Assessor:
     ) -> None:
         self.given = table = _checked(trials, periods_per_year)
         self._horizon, self._n_trials = horizon_years(table, horizon), count_trials(table, n_trials)
-        self._audit_runs = None if audit_runs is None else check_count("audit_runs", audit_runs)
+        self._audit_runs = (
+            None if audit_runs is None else check_count("audit_runs", audit_runs, least=FEWEST_RUNS)
+        )
         generator(rng)
         self._rng, self._risk_free, swept = rng, risk_free, looks_of(table)
         self._ledger = swept.path if ledger is None and swept else ledger
@@ -176,10 +179,12 @@ class Assessor:
             return
         opening, rate = _FINDINGS[verdict], figures["undone_by_rate"]
         if rate is not None:
-            opening += f" unless cash paid about {rate:.1%} a year or more (set risk_free=)"
+            opening += phrase(
+                " unless cash paid about {:.1%} a year or more (set {risk_free=})", rate
+            )
         elif verdict == "inconclusive" and all(one.met for one in conditions[1:]) and findings:
             opening = "Inconclusive: the figures alone would pass"
-        yield f"{opening}, {_scope(self.given, findings, self.market_name)}"
+        yield opening + ", " + _scope(self.given, findings, self.market_name)
         yield from rule.reasons(conditions, verdict)
         if verdict == "inconclusive" and rule.waits_on_time(conditions):
             yield _patience(figures["more_years"])
@@ -261,13 +266,16 @@ def _scope(trials: Trials, findings: Sequence[Finding] | None, benchmark: str | 
         seen = "leaks unchecked" if findings is None else "only signal checked for leaks"
         return f"judged against {against} after costs, with {seen}."
     if findings is None:
-        source = "the strategy itself (--strategy, or fw.sweep in Python)"
+        source = Message.of("the strategy itself (", Mention("strategy", None, "fw.sweep"), ")")
         if benchmark is None:
-            return (
+            return phrase(
                 "judged against cash, with leaks and market exposure unchecked. To check them, "
-                f"give a benchmark (--benchmark) and {source}."
+                "give a benchmark ({benchmark=}) and {}.",
+                source,
             )
-        return f"judged against {against}, with leaks unchecked. To check them, give {source}."
+        return phrase(
+            "judged against {}, with leaks unchecked. To check them, give {}.", against, source
+        )
     if trials.book is None:
         return (
             f"judged against {against}, with no leak found. The strategy's own fills and costs "

@@ -15,6 +15,7 @@ from foldwise.data.trials import Followed, Trials
 from foldwise.engine.exposure import Exposure
 from foldwise.engine.long_run import variance_inflation
 from foldwise.engine.moments import Moments
+from foldwise.errors import phrase
 from foldwise.forecasting.edge_test import EdgeTest, needed_score
 from foldwise.forecasting.evidence import Evidences
 from foldwise.forecasting.forecast import Forecast
@@ -292,7 +293,9 @@ def _tradable(pick: Pick) -> Condition | None:
     if score >= needed:
         sentence += "and it survives that."
     else:
-        sentence += "and it does not survive that. If you know your real costs, set cost_bps=."
+        sentence += phrase(
+            "and it does not survive that. If you know your real costs, set {cost_bps=}."
+        )
     return _measured("tradable", score >= needed, score, needed, sentence)
 
 

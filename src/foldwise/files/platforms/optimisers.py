@@ -2,7 +2,7 @@
 
 import re
 
-from foldwise.errors import InputError
+from foldwise.errors import InputError, setting
 from foldwise.files.dates import is_date
 from foldwise.files.documents import Document
 from foldwise.files.layout import names_dates
@@ -46,8 +46,9 @@ def refuse_summary(document: Document, options: ReadOptions) -> None:
         raise SummaryOnly(
             f"The file is a summary from {maker}, with a row for each of {count:,} configurations "
             f"and no time series. To validate them, {_EXPORTS[maker]}, and give the folder. If you "
-            f"keep only some, count them all with n_trials={count}, or on the command line by "
-            "naming this file after --tried.",
+            "keep only some, count them all with "
+            + setting("n_trials", count)
+            + ", or on the command line by naming this file after --tried.",
             count,
         )
 
