@@ -67,6 +67,31 @@ def _idle():
     return fw.validate(returns)
 
 
+def ragged_returns():
+    """The best backtest starts late and ends early, and two more columns can have no forecast."""
+    returns = table(["late", "steady", "weak", "poor"], days(), [0.003, 0.001, 0.0002, 0], seed=4)
+    returns.iloc[:700, 0] = returns.iloc[1200:, 0] = np.nan
+    return returns.assign(bills=1e-4, mix=returns[["steady", "weak"]].mean(axis=1))
+
+
+def _hedged():
+    """One column holds a market that rose, and another earns less with no exposure to it."""
+    rng = np.random.default_rng(7)
+    market = pd.Series(rng.normal(0.002, 0.01, 1500), days())
+    returns = pd.DataFrame(
+        rng.normal([0, 3e-4, 0], 0.003, (1500, 3)), days(), ["long", "flat", "x"]
+    )
+    return fw.validate(returns.assign(long=returns["long"] + market), benchmark=market)
+
+
+def walk(**options):
+    def follow(returns, window):
+        return np.sign(returns.rolling(window).mean())
+
+    returns = sample.prices()["close"].pct_change().dropna()
+    return fw.walk_forward(returns, lambda returns: 100, follow, **options)
+
+
 def _line(index, height, scheme=None, deviation=0.007, **options):
     columns = pd.Index([5, 10, 15, 20, 30, 40, 60, 90], name="lookback")
     returns = table(columns, index, bump(8, height), deviation=deviation)
@@ -96,6 +121,12 @@ CASES = {
     "cash": _with_cash,
     "idle": _idle,
     "markup": _markup,
+    "ragged": lambda: fw.validate(ragged_returns()),
+    "hedged": _hedged,
+    "array": lambda: fw.validate(
+        table(range(8), days(), bump(8, 0.0015)).to_numpy(), periods_per_year=252
+    ),
+    "walk": lambda: fw.validate(walk()),
 }
 
 

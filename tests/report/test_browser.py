@@ -18,6 +18,20 @@ SURVEY = """() => [...document.querySelectorAll(".chart")].map((figure) => {
     fits: spare >= -1 && spare < 20,
   };
 })"""
+VEGA_LITES_ZOOM = """async () => {
+  const place = document.body.appendChild(document.createElement("div"));
+  place.id = "theirs";
+  const select = { type: "interval", encodings: ["x"], zoom: "wheel![event.ctrlKey]" };
+  const spec = {
+    data: { values: [{ x: 0 }, { x: 10 }] },
+    mark: "point",
+    height: 100,
+    encoding: { x: { field: "x", type: "quantitative" } },
+    params: [{ name: "zoom", select, bind: "scales" }],
+  };
+  const options = { renderer: "svg", actions: false, ast: true };
+  window.theirView = (await vegaEmbed(place, spec, options)).view;
+}"""
 
 
 def load(tab, name, folder):
@@ -38,7 +52,7 @@ def x_labels(chart):
     return sorted(chart.locator(".role-axis-label").first.locator("text").all_text_contents())
 
 
-@pytest.mark.parametrize("name", ["leak", "named", "scattered", "undated"])
+@pytest.mark.parametrize("name", ["leak", "named", "scattered", "undated", "ragged"])
 def test_every_chart_is_drawn_on_a_phone(chromium, tmp_path, name):  # noqa: F811
     with watched_page(chromium, PHONE, has_touch=True) as tab:
         load(tab, name, tmp_path)
@@ -80,6 +94,33 @@ def test_tooltips_zoom_and_print(chromium, tmp_path):  # noqa: F811
 
         assert tab.pdf(format="A4").startswith(b"%PDF")
         assert_drawn(tab)
+
+
+def test_our_zoom_does_what_vega_lites_own_does_not(chromium, tmp_path):  # noqa: F811
+    """If Vega-Lite comes to keep within the data, and to answer keys, ours can go."""
+    with watched_page(chromium) as tab:
+        load(tab, "single", tmp_path)
+        ours = tab.locator("#equity .chart").first
+        whole = x_labels(ours)
+        tab.evaluate(VEGA_LITES_ZOOM)
+        theirs = tab.locator("#theirs")
+
+        def wheel(chart, steps):
+            chart.locator("svg").hover()
+            tab.keyboard.down("Control")
+            for step in steps:
+                tab.mouse.wheel(0, step)
+            tab.keyboard.up("Control")
+            tab.evaluate("new Promise((drawn) => setTimeout(() => requestAnimationFrame(drawn)))")
+
+        wheel(ours, [-40] * 3)
+        assert x_labels(ours) != whole
+        wheel(ours, [40] * 10)
+        assert x_labels(ours) == whole
+        wheel(theirs, [40] * 10)
+        low, high = tab.evaluate("theirView.scale('x').domain()")
+        assert low < 0 < 10 < high
+        assert theirs.locator("button, [tabindex]").count() == 0 < ours.locator("button").count()
 
 
 def test_users_text_stays_text_in_charts_and_tooltips(page, tmp_path):  # noqa: F811

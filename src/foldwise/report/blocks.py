@@ -70,6 +70,21 @@ class KeyFigures:
     items: Sequence[Figure]
 
 
+class CheckedCondition(NamedTuple):
+    """A condition of the verdict. One that only holds or does not has no figure and no limit."""
+
+    met: bool
+    label: str
+    figure: str
+    limit: str
+
+
+@dataclass(frozen=True)
+class Conditions:
+    title: str
+    items: Sequence[CheckedCondition]
+
+
 @dataclass(frozen=True)
 class Callout:
     """A paragraph that must not be missed."""
@@ -103,7 +118,7 @@ class Code:
     text: str
 
 
-Block = Chart | TextTable | KeyFigures | Callout | Points | Facts | Code
+Block = Chart | TextTable | KeyFigures | Conditions | Callout | Points | Facts | Code
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,9 @@
-"""The first screen: the verdict, and the three questions in plain words."""
+"""The first screen: the verdict, three questions in plain words, and the conditions."""
+
+from dataclasses import replace
 
 from foldwise.overfit.bootstrap import LEVEL
-from foldwise.report.blocks import Answer, Block, Cover, Points
+from foldwise.report.blocks import Answer, Block, Conditions, Cover, Points
 from foldwise.report.record import stitched
 from foldwise.report.robustness import implausible
 from foldwise.report.subject import Subject
@@ -43,7 +45,7 @@ def _leaking(subject: Subject) -> tuple[list[Answer], list[Block]]:
         Answer(_WHICH, "None", "Fix the leak and run again. It distorts the ranking too."),
         Answer(_EXPECT, "No forecast", "The leak would inflate any forecast from these returns."),
     ]
-    return answers, [stitched(subject)]
+    return answers, _evidence(subject)
 
 
 def _honest(subject: Subject) -> tuple[list[Answer], list[Block]]:
@@ -52,7 +54,12 @@ def _honest(subject: Subject) -> tuple[list[Answer], list[Block]]:
     caveats = [note for note in result.notes if note not in why]
     lists = [Points("Why", why, half=True), Points("Worth knowing", caveats, half=True)]
     answers = [_real(subject), _which(subject), _expect(subject)]
-    return answers, [*implausible(subject), stitched(subject), *lists]
+    return answers, [*implausible(subject), *_evidence(subject), *lists]
+
+
+def _evidence(subject: Subject) -> list[Block]:
+    conditions = Conditions("What a pass needs", subject.checklist)
+    return [conditions, replace(stitched(subject), half=True)]
 
 
 def _real(subject: Subject) -> Answer:
@@ -61,30 +68,31 @@ def _real(subject: Subject) -> Answer:
     tried = f", allowing for all {test.n_trials:,} tried" if test.n_trials > 1 else ""
     detail = f"Luck alone would look this good {chance(test.pvalue)} of the time{tried}."
     if result.verdict != "pass" and test.pvalue <= LEVEL:
-        detail = "The history beats luck, but a pass takes more than that. The reasons are below."
-    if result.trials.recipe is None:
+        detail = "The history beats luck, but a pass takes more than that. See the list below."
+    if all(condition.name != "no_leak" for condition in result.conditions):
         detail += " Leaks were not checked."
     return Answer(_REAL, answer[result.verdict], detail)
 
 
 def _which(subject: Subject) -> Answer:
-    result = subject.result
-    pick = result.trials.grid.describe(result.forecast.holding.lead)
+    result, pick = subject.result, subject.name(subject.pick)
     if result.verdict == "pass" and subject.single:
-        return Answer(_WHICH, "This one", "Any others that were tried should be counted too.")
+        which = "The walk-forward's own" if subject.walked else "This one"
+        return Answer(_WHICH, which, "Any others that were tried should be counted too.")
     if result.verdict == "pass":
-        rivals = result.trials.n_configurations
-        return Answer(_WHICH, pick, f"Deploy this one. Of all {rivals:,}, its forecast is best.")
+        merit = f"forecast{' net of the benchmark' * subject.hedged}"
+        rivals = len(subject.ranked)
+        return Answer(_WHICH, pick, f"Deploy this one. Of {rivals:,}, it has the best {merit}.")
     if result.verdict == "fail":
-        best = "This one" if subject.single else f"Even the best, {pick},"
-        return Answer(_WHICH, "None", f"{best} is expected to lose money.")
-    best = "This one" if subject.single else f"The best so far is {pick}, but it"
+        which = "This one" if subject.single else f"Every one, even {pick},"
+        return Answer(_WHICH, "None", f"{which} is expected to lose money.")
+    best = "This one" if subject.single else f"The pick so far is {pick}, but it"
     return Answer(_WHICH, "None yet", f"{best} has not earned a pass.")
 
 
 def _expect(subject: Subject) -> Answer:
     forecast = subject.result.forecast
-    whose = "" if subject.result.verdict == "pass" or subject.single else " for the best one"
+    whose = "" if subject.result.verdict == "pass" or subject.single else " for that one"
     return Answer(
         _EXPECT,
         f"{decimal(forecast.mean)} ({between(forecast.low, forecast.high)})",

@@ -74,7 +74,7 @@ def _figures(subject: Subject) -> KeyFigures:
                 "Rank correlation",
                 diagnostics,
                 "rank_correlation",
-                note="of train and test, over the grid",
+                note="of train and test Sharpe ratios",
             ),
             figure("Instability", diagnostics, "instability", note="0 if the picks never move"),
         ]

@@ -34,7 +34,7 @@ from foldwise.report.charts import (
     where,
 )
 from foldwise.report.subject import Subject
-from foldwise.wording import between, chance, decimal, horizon
+from foldwise.wording import between, chance, counted, decimal, horizon
 
 _LEADERS = 5
 
@@ -45,7 +45,7 @@ _TITLE = "Sharpe ratio, observed and forecast"
 _OBSERVED, _FORECAST = LegendEntry("Observed", ORANGE, "dot"), LegendEntry("Forecast", BLUE, "dot")
 _INTERVAL, _PICK = (
     LegendEntry("90% interval", SKY, "box"),
-    LegendEntry("Best forecast", INK, "ring"),
+    LegendEntry("The pick", INK, "ring"),
 )
 _RING = {"filled": False, "color": INK, "opacity": 1, "size": 230, "strokeWidth": 1.8}
 
@@ -57,11 +57,17 @@ def forecast_section(subject: Subject) -> ReportSection | None:
     if any(axis.ordered for axis in subject.result.trials.grid.varying_axes):
         title = "The parameter surface and the forecast"
         guide += (
-            "It weighs each configuration against neighbours that share its noise, and follows a "
-            "peak that has moved, so its pick need not have the best backtest."
+            "In a whole grid it weighs each configuration against neighbours that share its noise, "
+            "and follows a peak that has moved. In a shortlist or a search it judges each alone. "
+            "Its pick need not have the best backtest."
         )
     else:
         guide += "Even if it is right, one stretch of trading can land far from it."
+    if subject.hedged and not subject.single:
+        guide += (
+            " The pick has the best forecast net of the benchmark. The charts and the table include"
+            " market exposure, so another may stand higher in them."
+        )
     if len(subject.result.trials.grid.varying_axes) > MOST_PARAMETERS:
         guide += f" The report charts only the first {MOST_PARAMETERS} parameters."
     return ReportSection("forecast", title, guide, _forecast_blocks(subject))
@@ -70,31 +76,28 @@ def forecast_section(subject: Subject) -> ReportSection | None:
 def _forecast_blocks(subject: Subject) -> Iterator[Block]:
     forecast = subject.result.forecast
     span = horizon(forecast.horizon_years)
-    whose = "over the whole history" if subject.single else subject.describe(forecast.holding.lead)
+    whose = "over the whole history" if subject.single else subject.describe(subject.pick)
     odds = {name: chance(value) for name, value in forecast.evidence.items()}
-    yield KeyFigures(
-        [
-            Figure("Observed Sharpe", decimal(forecast.observed), whose),
-            Figure(
-                "Forecast",
-                decimal(forecast.mean),
-                f"90% interval {between(forecast.low, forecast.high)}",
-            ),
-            Figure(
-                "Chance of loss", chance(forecast.p_loss), "that its true Sharpe ratio is negative"
-            ),
-            Figure(
-                f"Next {span}, with luck",
-                between(forecast.realised_low, forecast.realised_high),
-                "90% range of what trading will show",
-            ),
-            Figure(
-                "Chance of no edge",
-                odds["no_edge"],
-                f"a stable one {odds['stable']}, a moving or fading one {odds['moving']}",
-            ),
-        ]
-    )
+    interval = f"90% interval {between(forecast.low, forecast.high)}"
+    figures = [
+        Figure("Observed Sharpe", decimal(forecast.observed), whose),
+        Figure("Forecast", decimal(forecast.mean), interval),
+        Figure("Chance of loss", chance(forecast.p_loss), "that its true Sharpe ratio is negative"),
+        Figure(
+            f"Next {span}, with luck",
+            between(forecast.realised_low, forecast.realised_high),
+            "90% range of what trading will show",
+        ),
+        Figure(
+            "Chance of no edge",
+            odds["no_edge"],
+            f"a stable one {odds['stable']}, a moving or fading one {odds['moving']}",
+        ),
+    ]
+    if subject.hedged:
+        doubt = f"chance that it is negative {chance(forecast.hedged_p_loss)}"
+        figures.insert(2, Figure("Net of the benchmark", decimal(forecast.hedged_mean), doubt))
+    yield KeyFigures(figures)
     if not subject.single:
         yield from _surface(subject)
         yield _leaders(subject)
@@ -116,14 +119,20 @@ def _leaders(subject: Subject) -> TextTable:
         )
     ]
     classic = record.picks.holdings[-1].lead
-    choice = "the same one" if classic == columns[0] else subject.describe(classic)
+    choice = "the same one" if classic == subject.pick else subject.describe(classic)
+    caption = f"The classic walk-forward rule ({record.select}) would now pick {choice}."
+    if without := result.trials.n_configurations - len(subject.ranked):
+        caption += (
+            f" There is no forecast for {counted(without, 'configuration')}: those that stopped, "
+            "have too few bars, behave as cash or mix others."
+        )
     return TextTable(
-        "The best forecasts",
+        "The pick, and the best other forecasts",
         ("Configuration", "Observed", "Forecast", "90% interval", "Chance of loss"),
         rows,
         "wrrrr",
         marked=0,
-        caption=f"The classic walk-forward rule ({record.select}) would now pick {choice}.",
+        caption=caption,
     )
 
 
@@ -160,7 +169,7 @@ class _Slice:
 
     @classmethod
     def of(cls, subject: Subject, down: Axis, across: Axis) -> "_Slice":
-        grid, pick = subject.result.trials.grid, subject.result.forecast.holding.lead
+        grid, pick = subject.result.trials.grid, subject.pick
         others = [axis for axis in grid.varying_axes if axis not in (down, across)]
         inside = np.ones(len(grid), dtype=bool)
         for axis in others:
@@ -206,7 +215,7 @@ def _heat_maps(subject: Subject, slices: list[_Slice]) -> Iterator[Chart]:
             f"{name} Sharpe ratio{f', at {part.fixed}' if part.fixed else ''}",
             part.heat_map(cells, shading),
             ramp=shading.ramp,
-            keys=[LegendEntry("Best forecast", INK, "frame")],
+            keys=[LegendEntry("The pick", INK, "frame")],
             caption=f"At most {_MOST_CELLS_A_SIDE} values of a parameter are shown."
             if part.thinned
             else "",
@@ -221,7 +230,7 @@ def _profile(subject: Subject, axis: Axis) -> Chart:
     observed = floats(table["observed"])[columns]
     kept = np.zeros(len(columns), dtype=bool)
     kept[extremes([np.nan_to_num(observed)], _MOST_POINTS)] = True
-    columns = columns[kept | (columns == subject.result.forecast.holding.lead)]
+    columns = columns[kept | (columns == subject.pick)]
     band = layer("area", {"color": SKY, "opacity": 0.4}, y=field("low"), y2=field("high"))
     lines = [
         layer("line", {"color": ORANGE, "strokeWidth": 1}, y=field("observed")),
@@ -238,7 +247,7 @@ def _profile(subject: Subject, axis: Axis) -> Chart:
 def _cloud(subject: Subject, axis: Axis) -> Chart:
     """Along one of several parameters, where the configurations do not fill a grid."""
     count = subject.result.trials.n_configurations
-    columns = evenly(count, _MOST_POINTS // 2, keep=subject.result.forecast.holding.lead)
+    columns = evenly(count, _MOST_POINTS // 2, keep=subject.pick)
     return Chart(
         f"Sharpe ratio by {charts.clipped(axis.name)}",
         _dots(subject, axis, columns),
@@ -250,7 +259,7 @@ def _cloud(subject: Subject, axis: Axis) -> Chart:
 
 def _dots(subject: Subject, axis: Axis, columns: Ints, *under: charts.Spec) -> charts.Spec:
     """Some configurations along one parameter, whose values are evenly spaced as in the model."""
-    pick = subject.result.forecast.holding.lead
+    pick = subject.pick
     ranks, places = np.unique(axis.ranks[columns], return_inverse=True)
     labels = [charts.label(axis.values[rank]) for rank in ranks]
     source = charts.data(x=places, pick=columns == pick, **_sharpes(subject, columns))
@@ -285,8 +294,8 @@ def _dots(subject: Subject, axis: Axis, columns: Ints, *under: charts.Spec) -> c
 
 
 def _ranking(subject: Subject) -> Chart:
-    """The best forecasts, a row each."""
-    columns, total = subject.ranked[:_MOST_ROWS], subject.result.trials.n_configurations
+    """The pick and the best other forecasts, a row each."""
+    columns, total = subject.ranked[:_MOST_ROWS], len(subject.ranked)
     labels = [subject.describe(column) for column in columns.tolist()]
     y = charts.named("y", None, len(labels), labelLimit=charts.expr("width > 400 ? 240 : 130"))
     spec = charts.chart(
@@ -300,7 +309,7 @@ def _ranking(subject: Subject) -> Chart:
         params=[charts.names("y", labels)],
         **charts.data(y=range(len(labels)), name=labels, **_sharpes(subject, columns)),
     )
-    caption = f"The {len(columns)} best forecasts of {total:,}." if len(columns) < total else ""
+    caption = f"{len(columns)} of the {total:,} forecasts are shown." * (len(columns) < total)
     return Chart(_TITLE, spec, keys=[_OBSERVED, _FORECAST, _INTERVAL, _PICK], caption=caption)
 
 

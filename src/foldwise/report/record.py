@@ -59,6 +59,11 @@ _LARGEST_MONTHLY_LOG = 100
 class Curve:
     key: LegendEntry
     returns: Floats
+    """NaN before it starts and after it ends, where it is not drawn."""
+
+    @property
+    def filled(self) -> Floats:
+        return np.nan_to_num(self.returns)
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,10 +87,10 @@ class Curves:
         keys: Sequence[LegendEntry] = (),
     ) -> Chart:
         """What one unit grew to. Returns that cannot compound are summed."""
-        logs = [log_wealth(curve.returns) for curve in self.curves]
-        ruinous = any(curve.returns.min() < -1 for curve in self.curves)
+        logs = [log_wealth(curve.filled) for curve in self.curves]
+        ruinous = any(curve.filled.min() < -1 for curve in self.curves)
         if ruinous or max(values.max() for values in logs) > _LARGEST_LOG_GROWTH:
-            series = [np.cumsum(curve.returns) for curve in self.curves]
+            series = [np.cumsum(curve.filled) for curve in self.curves]
             y = charts.number("y0", "Sum of returns", format=",~%")
             spec = self._lines(series, 0.0, y, ",.1%", height, link)
             caption = f"{caption} These returns are too large to compound, so they are summed."
@@ -97,7 +102,7 @@ class Curves:
 
     def drawdown(self, title: str, *, height: int, link: str = "") -> Chart:
         """The fall from the highest value so far."""
-        series = [underwater(curve.returns) for curve in self.curves]
+        series = [underwater(curve.filled) for curve in self.curves]
         y = charts.number("y0", "Below peak", scale={"zero": True}, format="~%", tickCount=4)
         shade = layer("area", {"color": self.curves[0].key.colour, "opacity": 0.14})
         return Chart(title, self._lines(series, 0.0, y, ".1%", height, link, shade))
@@ -120,6 +125,8 @@ class Curves:
     ) -> Spec:
         kept = extremes(series, self.most_points)
         columns = {f"y{n}": np.append(start, values[kept]) for n, values in enumerate(series)}
+        for drawn, curve in zip(columns.values(), self.curves, strict=True):
+            drawn[np.isnan(curve.returns[np.append(0, kept)])] = np.nan
         x = np.append(self.time_axis.before(self.bars[0]), self.time_axis.after(self.bars[kept]))
         source = charts.data(x=x, **columns)
         source["transform"].append({"filter": _IN_VIEW})
@@ -171,44 +178,51 @@ def _growth_axis(low: float, high: float, height: int) -> Spec:
 
 def stitched(subject: Subject) -> Chart:
     """The first screen's curve."""
-    title, colour, caption = "Out-of-sample equity", BLUE, _origin(subject)
-    if subject.leaks:
-        title, colour = f"{title}, inflated by the leak", RED
-        caption = "No trader could have earned this."
-    curve = Curve(LegendEntry(_RECORD, colour), subject.account)
-    curves = Curves([curve], subject.time_axis, subject.tested, most_points=MOST_POINTS // 2)
-    return curves.growth(title, height=210, caption=caption)
-
-
-def _origin(subject: Subject) -> str:
-    record, performance = subject.record, subject.result.performance
-    what = f"The record of {counted(len(record.folds), 'test window')}"
-    if record.paths is not None:
-        what = f"The median of {record.paths.shape[1]:,} backtest paths"
+    result, record = subject.result, subject.record
+    bars, returns, performance = subject.tested, subject.account, result.performance
+    origin = f"The record of {counted(len(record.folds), 'test window')}"
+    if subject.walked:
+        origin, bars = "The walk-forward's whole record", np.arange(result.trials.n_bars)
+        returns = result.trials.column(0) + subject.cash
+        performance = measure(
+            returns, record.periods_per_year, risk_free=result.provenance.risk_free
+        )
+    elif record.paths is not None:
+        origin = f"The median of {record.paths.shape[1]:,} backtest paths"
     how = "" if subject.single else ", each bar traded with a pick made without it"
-    return (
-        f"{what}{how}. Sharpe ratio {decimal(performance.sharpe)}, "
+    title, colour = "Out-of-sample equity", BLUE
+    caption = (
+        f"{origin}{how}. Sharpe ratio {decimal(performance.sharpe)}, "
         f"growth {growth(performance.cagr)} a year, "
         f"worst drawdown {percent(performance.max_drawdown)}. {record.scheme.caveat or ''}"
     )
+    if subject.leaks:
+        title, colour = f"{title}, inflated by the leak", RED
+        caption = "No trader could have earned this."
+    curve = Curve(LegendEntry(_RECORD, colour), returns)
+    curves = Curves([curve], subject.time_axis, bars, most_points=MOST_POINTS // 2)
+    return curves.growth(title, height=190, caption=caption)
 
 
 def equity_section(subject: Subject) -> ReportSection:
-    guide = "The blue line joins the test windows end to end"
-    if subject.single:
+    guide, hindsight = "The blue line joins the test windows end to end", _hindsight(subject)
+    if hindsight is None:
         guide += ", and the drawdown shows how far it stood below its peak."
     else:
         guide += (
             ". The orange one is the best backtest, chosen after seeing everything: any lead that "
             "it has is optimism that a trader could not have had."
         )
-    return ReportSection("equity", "Equity and drawdown", guide, _equity_blocks(subject))
+    return ReportSection("equity", "Equity and drawdown", guide, _equity_blocks(subject, hindsight))
 
 
-def _equity_blocks(subject: Subject) -> Iterator[Block]:
-    lines, edges = list(_curves(subject)), _edges(subject)
-    captions = []
-    if not subject.single and np.allclose(lines[0].returns[1:], lines[1].returns[1:]):
+def _equity_blocks(subject: Subject, hindsight: Curve | None) -> Iterator[Block]:
+    lines = [Curve(LegendEntry(_RECORD, BLUE), subject.account), *filter(None, [hindsight])]
+    if (benchmark := subject.result.benchmark) is not None:
+        key = LegendEntry(subject.benchmark_name, GREY)
+        lines.append(Curve(key, benchmark[subject.tested] + subject.cash))
+    edges, captions = _edges(subject), []
+    if hindsight and np.allclose(subject.account[1:], hindsight.returns[1:]):
         captions.append("The record and the best in hindsight coincide.")
     if len(edges) > _MOST_EDGES:
         captions.append("The fold edges are too many to draw.")
@@ -222,16 +236,18 @@ def _equity_blocks(subject: Subject) -> Iterator[Block]:
         yield _comparison(subject, lines)
 
 
-def _curves(subject: Subject) -> Iterator[Curve]:
-    result, bars = subject.result, subject.tested
-    yield Curve(LegendEntry(_RECORD, BLUE), subject.account)
-    if not subject.single:
-        key = LegendEntry(f"Best in hindsight ({subject.describe(subject.best)})", ORANGE)
-        yield Curve(key, np.nan_to_num(result.trials.column(subject.best)[bars]) + subject.cash)
-    if result.benchmark is not None:
-        yield Curve(
-            LegendEntry(subject.benchmark_name, GREY), result.benchmark[bars] + subject.cash
-        )
+def _hindsight(subject: Subject) -> Curve | None:
+    """The best backtest, if there was a choice and it has some of the record's bars."""
+    if subject.single:
+        return None
+    returns = subject.result.trials.column(subject.best)[subject.tested]
+    name = subject.describe(subject.best)
+    alive = subject.tested[~np.isnan(returns)]
+    if len(alive) < 2:
+        return None
+    if len(alive) < len(returns):
+        name += f", only {subject.time_axis.span(alive[0], alive[-1])}"
+    return Curve(LegendEntry(f"Best in hindsight ({name})", ORANGE), returns + subject.cash)
 
 
 def _edges(subject: Subject) -> Ints:
@@ -243,7 +259,8 @@ def _edges(subject: Subject) -> Ints:
 def _comparison(subject: Subject, curves: list[Curve]) -> TextTable:
     result, bars_a_year = subject.result, subject.record.periods_per_year
     rate = result.provenance.risk_free
-    others = (measure(curve.returns, bars_a_year, risk_free=rate) for curve in curves[1:])
+    own_bars = [curve.returns[~np.isnan(curve.returns)] for curve in curves[1:]]
+    others = (measure(returns, bars_a_year, risk_free=rate) for returns in own_bars)
     rows = [
         (
             curve.key.label,
@@ -255,7 +272,9 @@ def _comparison(subject: Subject, curves: list[Curve]) -> TextTable:
         for curve, measured in zip(curves, (result.performance, *others), strict=True)
     ]
     header = ("", "Sharpe", "Growth a year", "Volatility", "Worst drawdown")
-    return TextTable("On the same bars", header, rows, "wrrrr", marked=0)
+    same = all(len(returns) == len(subject.tested) for returns in own_bars)
+    title = "On the same bars" if same else "On the bars that each one has"
+    return TextTable(title, header, rows, "wrrrr", marked=0)
 
 
 def paths_section(subject: Subject) -> ReportSection | None:

@@ -7,15 +7,37 @@ from functools import cached_property
 import numpy as np
 
 from foldwise.arrays import Floats, Ints
+from foldwise.callbacks import WalkRecipe
 from foldwise.engine.performance import rate_per_bar
 from foldwise.engine.record import CrossValidation
+from foldwise.report.blocks import CheckedCondition
 from foldwise.report.charts import TimeAxis, clipped, floats
 from foldwise.validation.assessment import GIVEN_BENCHMARK
 from foldwise.validation.result import Validation
+from foldwise.validation.verdict import Condition
+from foldwise.wording import chance, decimal, percent
+
+_LABELS = {
+    "edge": "Unlikely to be luck",
+    "profit": "Unlikely to lose",
+    "alpha": "Unlikely to lack alpha",
+    "trades": "Enough active bars",
+    "losses": "Enough losing bars",
+    "recent": "No recent collapse",
+    "solvent": "No total loss in a bar",
+    "tradable": "Survives the spread",
+    "bad_closes": "Survives doubtful closes",
+    "interest": "More than interest",
+    "transfers": "More than transfers",
+    "clipped_losses": "Survives unclipped losses",
+}
+"""Conditions whose names do not speak for themselves."""
 
 
 @dataclass(frozen=True, eq=False)
 class Subject:
+    """The validation that is being shown."""
+
     result: Validation
 
     @property
@@ -30,6 +52,27 @@ class Subject:
     def single(self) -> bool:
         """Whether there was nothing to choose between."""
         return self.result.trials.n_configurations == 1
+
+    @property
+    def walked(self) -> bool:
+        """Whether the table is the record of a ``walk_forward``, and so all out of sample."""
+        return isinstance(self.result.trials.recipe, WalkRecipe)
+
+    @property
+    def pick(self) -> int:
+        """The column that the forecast recommends."""
+        return self.result.forecast.holding.lead
+
+    @property
+    def hedged(self) -> bool:
+        """Whether the pick has the best forecast net of the benchmark, and perhaps not outright."""
+        return self.result.forecast.hedged_mean is not None
+
+    @property
+    def checklist(self) -> list[CheckedCondition]:
+        """The verdict's conditions. A leak inflates the others' figures, so it stands alone."""
+        shown = (one for one in self.result.conditions if not self.leaks or one.name == "no_leak")
+        return [_checked(condition) for condition in shown]
 
     @property
     def benchmark_name(self) -> str:
@@ -62,21 +105,42 @@ class Subject:
 
     @cached_property
     def ranked(self) -> Ints:
-        """The columns that have a forecast, best first."""
-        forecast = self.result.forecast
-        means = floats(forecast.table["mean"])
+        """The pick, and then the other columns that have a forecast, best first."""
+        means = floats(self.result.forecast.table["mean"])
         order = np.argsort(-means, kind="stable")[: np.count_nonzero(~np.isnan(means))]
-        return np.append(forecast.holding.lead, order[order != forecast.holding.lead])
+        return np.append(self.pick, order[order != self.pick])
 
     @cached_property
     def best(self) -> int:
-        """The column with the highest Sharpe ratio over the whole history."""
+        """The column with the highest Sharpe ratio over its own history."""
         return int(np.nanargmax(floats(self.result.forecast.table["observed"])))
 
     def unseen(self, notes: Iterable[str]) -> list[str]:
         """The notes of a part, less those that the validation's own notes give."""
         return [note for note in notes if note not in self.result.notes]
 
+    def name(self, column: int) -> str:
+        """A configuration's name. A bare number, such as an array's position, is a column's."""
+        name = self.result.trials.grid.describe(column)
+        return f"column {name}" if name.isdecimal() else name
+
     def describe(self, column: int) -> str:
-        """A configuration's name."""
-        return clipped(self.result.trials.grid.describe(column))
+        """That name, short enough for a chart or a table."""
+        return clipped(self.name(column))
+
+
+def _checked(condition: Condition) -> CheckedCondition:
+    """A limit between 0 and 1 is the most that a chance may be. Any other is a least value."""
+    name, value, limit = condition.name, condition.value, condition.threshold
+    if value is None or limit is None:
+        figure = needs = ""
+    elif 0 < limit < 1:
+        figure, needs = f"chance {chance(value)}", f"{percent(limit, 0)} or less"
+    elif name == "solvent":
+        figure, needs = f"worst {percent(value)}", f"over {percent(limit, 0)}"
+    elif limit.is_integer():
+        figure, needs = decimal(value, 0), f"{decimal(limit, 0)} or more"
+    else:
+        figure, needs = f"z-score {decimal(value)}", f"{decimal(limit)} or more"
+    label = _LABELS.get(name, name.replace("_", " ").capitalize())
+    return CheckedCondition(condition.met, label, figure, needs and f"needs {needs}")

@@ -4,6 +4,7 @@ import textwrap
 from collections.abc import Iterator
 
 from foldwise.data.calendar import show_date
+from foldwise.report.subject import Subject
 from foldwise.validation.assessment import GIVEN_BENCHMARK
 from foldwise.validation.result import Validation
 from foldwise.wording import (
@@ -16,27 +17,37 @@ from foldwise.wording import (
     horizon,
     labelled,
     percent,
+    share,
 )
 
 
 def summary_text(result: Validation, width: int = WIDTH) -> str:
-    """The verdict and its reasons, the pick and its forecast, and the walk-forward record."""
-    headline, *reasons = result.reasons
+    """The verdict, its reasons and conditions, the pick's forecast, and the walk-forward record."""
+    subject, (headline, *reasons) = Subject(result), result.reasons
     blocks = [
         "\n".join([textwrap.fill(headline, width), *bullets(reasons, width)]),
-        labelled(_answer(result), width),
-        labelled(_record(result), width),
+        labelled(_conditions(subject), width),
+        labelled(_answer(subject), width),
+        labelled(_record(subject), width),
         labelled(_checks(result), width),
         "\n".join(bullets(result.notes, width)),
     ]
     return "\n\n".join(filter(None, blocks))
 
 
-def _answer(result: Validation) -> Iterator[tuple[str, str]]:
-    forecast = result.forecast
-    pick = result.trials.grid.describe(forecast.holding.lead)
-    yield ("Deploy", pick) if result.verdict == "pass" else ("Best so far", pick)
-    if result.audit and result.audit.leaks:
+def _conditions(subject: Subject) -> Iterator[tuple[str, str]]:
+    checklist = subject.checklist
+    label_width = max(len(one.label) for one in checklist)
+    figure_width = max(len(one.figure) for one in checklist)
+    for met, label, figure, limit in checklist:
+        line = f"{label:<{label_width}}  {figure:<{figure_width}}  {limit}"
+        yield "Met" if met else "NOT MET", line
+
+
+def _answer(subject: Subject) -> Iterator[tuple[str, str]]:
+    result, forecast = subject.result, subject.result.forecast
+    yield "Deploy" if result.verdict == "pass" else "Best so far", subject.name(subject.pick)
+    if subject.leaks:
         yield "Forecast", "not shown, since the leak would inflate it"
         return
     span = horizon(forecast.horizon_years)
@@ -51,12 +62,15 @@ def _answer(result: Validation) -> Iterator[tuple[str, str]]:
         f"the next {span}'s returns may show "
         f"{between(forecast.realised_low, forecast.realised_high)}",
     )
-    odds = {name.replace("_", " "): percent(value, 0) for name, value in forecast.evidence.items()}
+    if subject.hedged:
+        picked = "" if subject.single else ", by which it was picked"
+        yield "", f"Sharpe {decimal(forecast.hedged_mean)} net of the benchmark{picked}"
+    odds = {name.replace("_", " "): share(value) for name, value in forecast.evidence.items()}
     yield "Evidence", ", ".join(f"{name} {value}" for name, value in odds.items())
 
 
-def _record(result: Validation) -> Iterator[tuple[str, str]]:
-    record, grown = result.cross_validation, result.performance
+def _record(subject: Subject) -> Iterator[tuple[str, str]]:
+    record, grown = subject.record, subject.result.performance
     diagnostics, dates = record.diagnostics, record.oos.index
     yield (
         "Out of sample",
@@ -77,11 +91,8 @@ def _record(result: Validation) -> Iterator[tuple[str, str]]:
     yield "  Growth", f"{percent(grown.cagr)} a year, worst drawdown {percent(grown.max_drawdown)}"
     withheld = diagnostics.undefined.get("wfer")
     efficiency = f"withheld, since {withheld}" if withheld else decimal(diagnostics.wfer)
-    yield (
-        "  Folds",
-        f"{percent(diagnostics.win_rate, 0)} profitable, rank correlation "
-        f"{decimal(diagnostics.rank_correlation)}, efficiency {efficiency}",
-    )
+    ranks = "" if subject.single else f"rank correlation {decimal(diagnostics.rank_correlation)}, "
+    yield "  Folds", f"{share(diagnostics.win_rate)} profitable, {ranks}efficiency {efficiency}"
     if trading := record.trading:
         even = trading.break_even_cost_bps
         yield (
@@ -90,10 +101,8 @@ def _record(result: Validation) -> Iterator[tuple[str, str]]:
             f"Sharpe {decimal(trading.delayed_sharpe)} a bar later, "
             f"{decimal(trading.buy_and_hold_sharpe)} for buy-and-hold",
         )
-    yield (
-        "  Its pick",
-        f"{result.trials.grid.describe(record.picks.holdings[-1].lead)}, by {record.select}",
-    )
+    if not subject.single:
+        yield "  Its pick", f"{subject.name(record.picks.holdings[-1].lead)}, by {record.select}"
 
 
 def _checks(result: Validation) -> Iterator[tuple[str, str]]:

@@ -44,7 +44,7 @@
     const columns = spec.data.values[0];
     const locale = view.locale();
     const showPlace = date ? locale.utcFormat(date) : locale.format(",d");
-    const showValue = locale.format(format);
+    const showValue = (value) => (value === null ? "n/a" : locale.format(format)(value));
     const crosshair = plot.appendChild(element("div", { className: "crosshair", hidden: true }));
     const hide = () => (crosshair.hidden = tooltip.hidden = true);
     const show = (event) => {
@@ -68,7 +68,8 @@
     addEventListener("scroll", hide, { passive: true });
   }
 
-  // A chart can zoom on each axis for which it has a parameter window_x or window_y.
+  // A chart can zoom on each axis for which it has a parameter window_x or window_y. Vega-Lite's
+  // own zoom has no controls for a keyboard, and does not stop at the ends of the data.
   function addZoom(chart, axes) {
     const { figure, plot, view, spec } = chart;
     const domain = (axis) => view.scale(axis).domain().map(Number);
