@@ -17,10 +17,10 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from foldwise.arrays import Floats, Ints
+from foldwise.arrays import Bools, Floats, Ints
 from foldwise.backtest.market import Market, PickledWithoutCaches
 from foldwise.compiled import kernel, summing_kernel
-from foldwise.data.trials import Followed
+from foldwise.data.trials import CloseErrors, Followed
 from foldwise.errors import InputError, check_choice, check_count, check_number, phrase, refusal
 from foldwise.wording import counted
 
@@ -165,14 +165,15 @@ class Broker(PickledWithoutCaches):
         terms |= {"cost_bps": self.execution.charged_bps, "fill": FILLS[not self.fills_at_open]}
         return {name: dict(v) if isinstance(v, pd.Series) else v for name, v in terms.items()}
 
-    def unpaid_spreads(self) -> Floats | None:
-        """See :meth:`foldwise.data.trials.Book.unpaid_spreads`."""
+    def close_errors(self, bars: slice | Bools) -> CloseErrors | None:
+        """On some of the bars. None where fills come after the close that gave the signal."""
         options, market = self.execution, self.market
-        if options.cost_bps is not None or options.delay > 0:
+        if options.delay > 0 or (self.fills_at_open and not market.opens_at_the_last_close):
             return None
-        if self.fills_at_open and not market.opens_at_the_last_close:
-            return None
-        return (market.spreads / 2 - self._rates[0]).clip(min=0)
+        unpaid = np.zeros(market.n_assets)
+        if options.cost_bps is None:
+            unpaid = (market.spreads / 2 - self._rates[0]).clip(min=0)
+        return CloseErrors(unpaid, market.foretold[:, bars])
 
     def first_earning_bar(self, ready: int) -> int:
         """The first bar that positions can earn, if the first is decided on bar ``ready``."""

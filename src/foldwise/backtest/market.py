@@ -15,6 +15,8 @@ from foldwise.wording import counted, first_few
 
 _CLOSES = ("close", "price", "last", "settle")
 _ADJUSTED = ("adjclose", "adjustedclose")
+_SPIKE = 8
+"""A move is huge from this many times the median move: about five deviations."""
 _IN_BAR = ("open", "high", "low")
 # An asset stays on the list while it has a price within either of these.
 _STALE_BARS, _STALE_TIME = 5, pd.Timedelta(days=10)
@@ -134,6 +136,25 @@ class Market(PickledWithoutCaches):
         of Roll (1984), ``2 * sqrt(-cov)``, from the covariance of each move with the last.
         """
         return np.array([self._spread(asset) for asset in range(self.n_assets)])
+
+    @cached_property
+    def foretold(self) -> Floats:
+        """The size of each return that the close before it gave away, and otherwise zero.
+
+        A wrong price is a huge move that the next bar takes back. An interpolated one is a move
+        that the next bar repeats, far more often than coarse ticks repeat the one before that.
+        """
+        moves, steps = np.log1p(self.returns), np.diff(self.carried, prepend=np.nan)
+        sizes = np.array([np.median(np.abs(row[row != 0])) if row.any() else 0 for row in moves])
+        before = np.roll(moves, 1, axis=1)
+        huge = np.abs(before) > _SPIKE * sizes[:, None]
+        taken_back = huge & (np.abs(moves + before) < np.abs(before) / 3)
+        repeats, by_chance = (
+            (steps != 0) & np.isclose(steps, np.roll(steps, lag, axis=1), rtol=1e-6, atol=0)
+            for lag in (1, 3)
+        )
+        repeats &= repeats.sum(axis=1, keepdims=True) > 3 * by_chance.sum(axis=1, keepdims=True) + 5
+        return np.abs(self.returns) * (taken_back | repeats)
 
     def _spread(self, asset: int) -> float:
         from bidask import edge

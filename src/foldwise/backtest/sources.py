@@ -14,7 +14,7 @@ from foldwise.backtest.cache import ChunkCache
 from foldwise.backtest.market import PickledWithoutCaches
 from foldwise.backtest.runners import FunctionRunner, Readiness, RecordedRunner, Runner
 from foldwise.data.holdings import Schedule
-from foldwise.data.trials import Followed, InMemory, Source, Summariser
+from foldwise.data.trials import CloseErrors, Followed, InMemory, Source, Summariser
 from foldwise.errors import InputError
 from foldwise.parallel import Workers, thread_map
 from foldwise.progress import track
@@ -202,8 +202,8 @@ class SweptBook(PickledWithoutCaches):
                 orders[:, bars] += weight * np.nan_to_num(positions[:, bars])
         return broker.follow(orders, self.start)
 
-    def unpaid_spreads(self) -> Floats | None:
-        return self.runner.broker.unpaid_spreads()
+    def close_errors(self) -> CloseErrors | None:
+        return self.runner.broker.close_errors(slice(self.start, None))
 
     def over_cash(self, source: Source, rate: float) -> "tuple[SweptBook, Source]":
         runner = replace(self.runner, broker=replace(self.runner.broker, cash=rate))

@@ -17,7 +17,7 @@ from foldwise.callbacks.inputs import Callback, Inputs
 from foldwise.data.grid import Grid
 from foldwise.data.holdings import Schedule
 from foldwise.data.tables import as_trials
-from foldwise.data.trials import Followed, InMemory, Source, Trials
+from foldwise.data.trials import CloseErrors, Followed, InMemory, Source, Trials
 from foldwise.engine.diagnostics import Measured, instability
 from foldwise.engine.moments import Moments
 from foldwise.engine.record import CrossValidation, Picks, Plan, report
@@ -67,8 +67,8 @@ class WalkBook:
         followed = self.broker.follow(self.orders * np.append(weights[1:], 0))
         return Followed(**{name: part[..., self.tested] for name, part in vars(followed).items()})
 
-    def unpaid_spreads(self) -> Floats | None:
-        return self.broker.unpaid_spreads()
+    def close_errors(self) -> CloseErrors | None:
+        return self.broker.close_errors(self.tested)
 
     def over_cash(self, source: Source, rate: float) -> "tuple[WalkBook, Source]":
         book = replace(self, broker=replace(self.broker, cash=rate))

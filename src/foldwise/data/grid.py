@@ -23,7 +23,8 @@ _LAST_WORD = re.compile(r"([a-z]+)[^a-z]*$")
 _COUNTERS = {"run", "trial", "pass", "iter", "iteration", "config", "configuration", "candidate"}
 _SERIALS = _COUNTERS | {
     *("number", "no", "rank", "id", "index", "idx", "seed", "sim", "col", "column"),
-    *("strategy", "strat", "model", "test", "backtest"),
+    *("strategy", "strat", "model", "test", "tester", "backtest", "report", "result", "results"),
+    *("top", "best"),
 }
 _LARGEST_COUNTER = 1_000_000
 """A larger number is a date or a hash."""
@@ -43,6 +44,11 @@ class Axis:
     """Numbers are ordered, so near ranks are neighbours. Categories are not."""
     word: str | None = None
     """Where the user gave it no name, the word before its number, as in ``run_7``, or else ""."""
+
+    @property
+    def called(self) -> str:
+        """What the user's labels call it."""
+        return self.name if self.word is None else self.word
 
     @property
     def positions(self) -> Floats:
@@ -101,7 +107,11 @@ class Grid:
     @cached_property
     def highest_serial(self) -> int:
         """How many tries labels such as ``trial_143`` show that there were. Zero for others."""
-        counters = (axis for axis in self.label_axes if axis.ordered and _called(axis) & _COUNTERS)
+        counters = (
+            axis
+            for axis in self.label_axes
+            if axis.ordered and names_a_serial(axis.called) and _words(axis.called) & _COUNTERS
+        )
         highest = [axis.values[-1] for axis in counters]
         return max((n for n in highest if isinstance(n, int) and n <= _LARGEST_COUNTER), default=0)
 
@@ -176,10 +186,17 @@ def _values_at(axes: Sequence[Axis], column: int) -> dict[str, Any]:
     return {axis.name: axis.values[axis.ranks[column]] for axis in axes}
 
 
-def _called(axis: Axis) -> set[str]:
-    """The words that call an axis a serial number: ``trial_id`` is one, but not ``max_iter``."""
-    words = set(re.findall("[a-z]+", axis.name.lower() if axis.word is None else axis.word))
-    return words if words <= _SERIALS else set()
+def names_a_serial(name: str) -> bool:
+    """Whether a name is that of a serial number.
+
+    >>> names_a_serial("trial_id"), names_a_serial("max_iter")
+    (True, False)
+    """
+    return bool(words := _words(name)) and words <= _SERIALS
+
+
+def _words(name: str) -> set[str]:
+    return set(re.findall("[a-z]+", name.lower()))
 
 
 def _last_word(text: str) -> str:
@@ -194,7 +211,7 @@ def _is_serial(axis: Axis, *, alone: bool) -> bool:
         return False
     counts = values[0] in (0, 1) and values[-1] - values[0] == len(values) - 1
     unnamed = axis.word is not None and (alone or len(values) == len(axis.ranks))
-    return bool(_called(axis)) or (counts and unnamed)
+    return names_a_serial(axis.called) or (counts and unnamed)
 
 
 def _is_triangle(lower: Axis, higher: Axis, combinations: int) -> bool:

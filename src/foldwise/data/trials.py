@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -71,6 +71,15 @@ class Followed:
         return self.trades.sum(axis=0)
 
 
+class CloseErrors(NamedTuple):
+    """What a unit traded at a close would have cost, had that close not been there to trade."""
+
+    unpaid_spreads: Floats
+    """Each asset's half spread, less the default cost. Zero where the user set the costs."""
+    foretold: Floats
+    """By asset and bar, the size of a move that a spike or an interpolated close gave away."""
+
+
 class Book(Protocol):
     """The positions behind a table of returns, which swept trials can recompute."""
 
@@ -81,11 +90,8 @@ class Book(Protocol):
     def follow(self, schedule: Schedule) -> Followed:
         """Trade the columns' netted positions, starting flat."""
 
-    def unpaid_spreads(self) -> Floats | None:
-        """Each asset's half spread less the cost that is charged, for a unit traded.
-
-        None where the user set the costs, or where fills come after the close that gave the signal.
-        """
+    def close_errors(self) -> "CloseErrors | None":
+        """None where orders are filled after the close that gave the signal."""
 
     def over_cash(self, source: Source, rate: float) -> "tuple[Book, Source]":
         """This book and its table's ``source``, where each unit held pays ``rate`` a bar."""

@@ -126,8 +126,21 @@ def aligned_benchmark(benchmark: Any, trials: Trials) -> Floats:
     nothing. Undated returns must have one value a bar.
     """
     market = _on_the_same_bars(benchmark, trials)
+    _refuse_padding(market, trials)
     _refuse_a_shift(market, trials)
     return market
+
+
+def _refuse_padding(market: Floats, trials: Trials) -> None:
+    """Zeros in place of a benchmark's missing years would make exposure in them pass as an edge."""
+    moves = np.flatnonzero(market)
+    idle = trials.n_bars - (moves[-1] + 1 - moves[0]) if len(moves) else 0
+    if idle > max(trials.n_bars / 10, trials.periods_per_year / 4, 3):
+        raise InputError(
+            f"The benchmark moves only from {show_date(trials.index[moves[0]])} to "
+            f"{show_date(trials.index[moves[-1]])}, and is zero on the other {idle:,} bars, as "
+            "when blanks are filled. Give one that covers the returns, or cut them to those dates."
+        )
 
 
 def _refuse_a_shift(market: Floats, trials: Trials) -> None:

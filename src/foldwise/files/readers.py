@@ -6,6 +6,7 @@ from dataclasses import field, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from foldwise.data.calendar import implied_periods, remembered_periods
@@ -238,6 +239,11 @@ def _joined(readings: Sequence[Reading], titles: Sequence[str]) -> Reading:
     frames = [reading.frame for reading in readings]
     flat = [frame.set_axis(frame.columns.to_flat_index(), axis=1) for frame in frames]
     frame = side_by_side(flat, titles)
+    # A list of trades ends at its last exit, and its strategy was only flat from then on.
+    of_trades = np.repeat(
+        [each.trades is not None for each in readings], [f.shape[1] for f in flat]
+    )
+    frame = frame.mask(frame.isna() & frame.ffill().notna() & of_trades, 0.0)
     platforms = ", ".join(dict.fromkeys(each.platform for each in readings if each.platform))
     checked = sum(each.reconciled for each in readings)
     check = f"{checked:,} of {len(readings):,} agree with totals of their own, and none disagrees."

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from foldwise.data.calendar import implied_periods
+from foldwise.data.grid import names_a_serial
 from foldwise.errors import InputError
 from foldwise.files.options import quoted
 from foldwise.files.sources import check_shape
@@ -17,7 +18,6 @@ _ENDINGS = re.compile(r"(\.[A-Za-z][A-Za-z0-9]{1,6})+$")
 _STAMP = re.compile(r"(19|20)\d\d[-_.]?[01]\d[-_.]?[0-3]\d([-_ T]?\d\d[-_.]?\d\d([-_.]?\d\d)?)?")
 _ASSIGNED = re.compile(r"([A-Za-z]\w*)=(-?\d+\.\d+|[^_,;/ =]+)")
 _NUMBER = re.compile(r"(\d+(?:\.\d+)?)")
-_SERIAL = re.compile(r"run|trial|test|tester|backtest|pass|rank|top|best|seed|id|report|results?")
 
 
 def labels_of(paths: Sequence[str]) -> pd.Index:
@@ -35,7 +35,7 @@ def labels_of(paths: Sequence[str]) -> pd.Index:
         return pd.Index(paths)
     for levels in (_assigned(stems), _numbered(stems)):
         varying = {name: values for name, values in levels.items() if len(set(values)) > 1}
-        varying = {n: v for n, v in varying.items() if not _SERIAL.fullmatch(n.lower())}
+        varying = {n: v for n, v in varying.items() if not names_a_serial(n)}
         if varying and len(set(zip(*varying.values(), strict=True))) == len(stems):
             return labels_from(list(varying.values()), list(varying))
     return pd.Index(stems)

@@ -10,10 +10,10 @@ from functools import cached_property
 from typing import Literal
 
 import numpy as np
-from scipy.special import chdtrc, ndtr, ndtri
+from scipy.special import bdtrc, chdtrc, ndtr, ndtri
 
 from foldwise.arrays import DEFAULT_SEED, Bools, Floats, generator
-from foldwise.forecasting.panel import Panel
+from foldwise.forecasting.panel import OPENING_BARS, Panel
 from foldwise.overfit.deflation import independent_trials
 
 Kind = Literal["whole", "shortlist", "ranking", "search"]
@@ -22,13 +22,14 @@ _DRAWS = 499
 # Each test's level is the share of whole designs that it takes for something else.
 _SEARCH_LEVEL, _SHORTLIST_LEVEL, _RANKING_LEVEL = 0.1, 0.02, 0.004
 _NEIGHBOURS, _FEWEST_SEARCHED = 5, 20
-_SEARCH_REACH = 10
+_REACH = 10
 """A search is taken to be as lucky as this many times its trials, drawn at random."""
 _LINEAR, _STRONG = 0.002, 0.25
 _OWN_DIRECTIONS = 7
 """What each column has to itself gives a search at most this many more directions to move in."""
 _LEAST_KEPT = 0.1
 """Some of every score is kept, so that the best column is still the pick."""
+_NO_LOSS, _SELDOM = -0.05, 0.1
 _IN_ORDER = 0.8
 _MOST_HIDDEN = 10_000
 """The most trials that a shortlist is taken to hide for each of its own, where none are counted."""
@@ -37,6 +38,8 @@ _NEARLY_EXACT, _NEARLY_THE_SAME = 0.02, 0.95
 _SIGNS = {
     "counted": "Some that were tried are missing or have stopped, so these may be the best of them",
     "alike": "The columns did more alike than luck allows, as when only the best were kept",
+    "signs": "No column lost, though few gained much, as when losers are dropped or turned round",
+    "starts": "The columns start just where their equity was lowest, as when poor years are cut",
     "ranking": "The columns are in order of their results, as in a list of the best",
     "search": "The better columns crowd together, as those of an optimiser or a refined grid do",
 }
@@ -59,13 +62,18 @@ class Design:
         """From a random sample of the candidates, and the count of the trials that are not."""
         luck, grid = _Luck(panel, n_candidates), panel.table
         lattice = grid.is_lattice or panel.grid.is_lattice
-        if lattice and len(panel.grid.varying_axes) > 1:
-            return cls("whole", n_trials, outside, luck)
+        laid_out = lattice and len(panel.grid.varying_axes) > 1
         if not lattice and luck.good_columns_crowd():
             return cls("search", n_trials, outside, luck, _SIGNS["search"])
-        if outside:
+        if luck.starts_at_lows():
+            return cls("shortlist", n_trials, _REACH * n_trials, luck, _SIGNS["starts"])
+        if outside and not laid_out:
             return cls("shortlist", n_trials, outside, luck, _SIGNS["counted"])
-        if not lattice and luck.too_alike():
+        if luck.cut_at_zero():
+            return cls("shortlist", n_trials, outside + n_candidates, luck, _SIGNS["signs"])
+        if laid_out:
+            return cls("whole", n_trials, outside, luck)
+        if luck.too_alike():
             # Those that were dropped are the ones that luck would have put below the worst.
             hidden = min(1 / max(float(ndtr(-luck.scores.min())), 1e-300) - 1, _MOST_HIDDEN)
             return cls("shortlist", n_trials, hidden * n_candidates, luck, _SIGNS["alike"])
@@ -89,7 +97,7 @@ class Design:
         by_mixing = float(chdtrc(self._freedom, score**2) / ndtr(-score))
         # Where the columns are exact mixes, and all are here, that bound leaves nothing out.
         exact = self.luck.dimensions[1] == 0 and not self.outside
-        return by_mixing if exact else max(_SEARCH_REACH * self.n_trials, by_mixing)
+        return by_mixing if exact else max(_REACH * self.n_trials, by_mixing)
 
     @property
     def _freedom(self) -> float:
@@ -119,7 +127,10 @@ class Design:
         selected = own if pooled else self._discoveries(scores, every) * own / len(scores)
         share = max(selected, 1) / every
         luck = float(np.exp(-(ndtri(share) ** 2) / 2) / np.sqrt(2 * np.pi) / share)
-        return max(luck, np.sqrt(self._freedom)) if self.kind == "search" else luck
+        if self.kind != "search":
+            return luck
+        # Columns that are unlike each other show that the search had little to climb.
+        return max(luck, float(np.sqrt(self._freedom * max(1 - own / len(scores), 0))))
 
     def _discoveries(self, scores: Floats, rivals: float) -> int:
         """How many columns are real at a false discovery rate of 5% (Benjamini and Hochberg)."""
@@ -196,10 +207,29 @@ class _Luck:
         return _tail(lucky) <= _SEARCH_LEVEL
 
     def too_alike(self) -> bool:
-        """Whether the scores are closer together than they would be with equal edges."""
+        """Whether the worst score is nearer the mean than it would be with equal edges."""
         if len(self.scores) < 3 or self.scores.mean() <= 0:
             return False
-        return _tail(self.draws.var(axis=1) <= self.scores.var()) <= _SHORTLIST_LEVEL
+        reach = self.draws.mean(axis=1) - self.draws.min(axis=1)
+        return _tail(reach <= self.scores.mean() - self.scores.min()) <= _SHORTLIST_LEVEL
+
+    def cut_at_zero(self) -> bool:
+        """Whether all gained, which luck seldom does, yet by no more than luck with no sign."""
+        if len(self.scores) < 3 or self.scores.min() < _NO_LOSS:
+            return False
+        seldom = _tail(self.draws.min(axis=1) >= _NO_LOSS) <= _SELDOM
+        return seldom and _tail(np.abs(self.draws).mean(axis=1) >= self.scores.mean()) > 0.01
+
+    def starts_at_lows(self) -> bool:
+        """Whether too many of the columns that start late never fall below their start."""
+        late = np.unique(self.panel.openings, return_index=True)[1]
+        late = late[self.panel.openings[late] != 0]
+        if not len(late):
+            return False
+        # The chance that a walk stays above its start, with no drift and then with its own.
+        drift = (self.scores / np.sqrt(self.panel.n_rows * self.panel.shares))[late].clip(min=0)
+        chance = min(1 / np.sqrt(np.pi * OPENING_BARS) + np.sqrt(2) * drift.mean(), 1)
+        return bdtrc((self.panel.openings[late] > 0).sum() - 1, len(late), chance) <= _RANKING_LEVEL
 
     def ranked(self) -> bool:
         """Whether the scores run up or down with the columns' positions or serial numbers."""

@@ -12,6 +12,7 @@ Any other table gets the second alone, on single columns, at the full count of t
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -25,7 +26,7 @@ from foldwise.errors import check_count
 from foldwise.forecasting.design import Kind
 from foldwise.forecasting.evidence import Evidence, Evidences
 from foldwise.forecasting.panel import Panel
-from foldwise.forecasting.portfolios import Portfolios, Trackers
+from foldwise.forecasting.portfolios import NOTHING, Deduction, Portfolios, Trackers
 from foldwise.forecasting.screen import screens
 from foldwise.forecasting.shapes import Bumps, PeakPrior
 from foldwise.ledger import Looks, looks_of
@@ -133,7 +134,7 @@ def edge_test(
     count, reps = count_trials(table, n_trials), check_count("reps", reps, least=99, most=MOST_REPS)
     draws, market = generator(rng), market_of(table, benchmark)
     evidences = Evidences(screens(Scan(table), market)(), count, rng)
-    return Resampled(evidences, looks_of(table), reps, draws).result()
+    return Resampled(evidences, looks_of(table), reps, draws).result
 
 
 class Resampled:
@@ -158,7 +159,8 @@ class Resampled:
             return
         panel, pooled = evidence.panel, evidence.pooled
         carry = (1 - panel.beta if invested is None else invested) / panel.volatility
-        gains = np.array([panel.gains, np.outer(panel.lengths, carry)])
+        ones = np.ones(panel.n_columns)
+        gains = np.array([panel.gains, *(np.outer(panel.lengths, row) for row in (carry, ones))])
         self._columns = Portfolios.of_columns(panel, gains)
         self._pool: _Pooled | _Best
         if evidence.pool is not None and evidence.pool.n_columns > 1:
@@ -168,15 +170,16 @@ class Resampled:
             own = Portfolios.of_columns(panel.take(self._inside), gains[..., self._inside])
             self._pool = _Best(own, reps, rng)
 
-    def pvalue(self, rate: float = 0.0) -> float:
-        """Allowing for everything, over a further annual risk-free ``rate``."""
-        pvalue = self._pvalues(rate)[1]
+    def pvalue(self, rate: float = 0.0, drag: float = 0.0) -> float:
+        """Allowing for everything, less an annual risk-free ``rate`` and a Sharpe ratio."""
+        pvalue = self._pvalues((rate, drag))[1]
         if self.first_look == 1 or pvalue >= 0.5:
             return pvalue
         return max(
             float(ndtr(ndtri(pvalue) + needed_score(self.first_look) + ndtri(LEVEL))), pvalue
         )
 
+    @cached_property
     def result(self) -> EdgeTest:
         screen, evidence = self._evidences.screen, self._evidences.edge
         notes = [*screen.trials.notes, *(evidence.notes() if evidence else screen.scan.notes)]
@@ -187,7 +190,7 @@ class Resampled:
             )
         return EdgeTest(
             pvalue=self.pvalue(),
-            table_pvalue=self._pvalues(0.0)[0],
+            table_pvalue=self._pvalues(NOTHING)[0],
             configurations=len(evidence.candidates) if evidence else 0,
             n_trials=self._evidences.n_trials,
             design=evidence.design.kind if evidence else "whole",
@@ -196,12 +199,12 @@ class Resampled:
             notes=tuple(notes),
         )
 
-    def _pvalues(self, rate: float) -> tuple[float, float]:
+    def _pvalues(self, less: Deduction) -> tuple[float, float]:
         """Allowing for the table's own columns, and for all the trials."""
         evidence: Evidence | None = self._evidences.edge
         if evidence is None:
             return 1.0, 1.0
-        design, scores, own = evidence.design, self._columns.scores(rate), self._pool.pvalue(rate)
+        design, scores, own = evidence.design, self._columns.scores(less), self._pool.pvalue(less)
         n_others, best = len(evidence.candidates) - int(self._inside.sum()), float(scores.max())
         if not design.is_whole:
             # The best column of all is held against the sample's luck, and then against the rest.
@@ -253,8 +256,8 @@ class _Best:
     def add(self, resampled: Singles) -> None:
         self._highest.append((resampled + self._handicaps).max(axis=1))
 
-    def pvalue(self, rate: float) -> float:
-        return self.tail(float(self.portfolios.scores(rate).max()))
+    def pvalue(self, less: Deduction) -> float:
+        return self.tail(float(self.portfolios.scores(less).max()))
 
     def tail(self, score: float) -> float:
         """The chance that luck's best is as high. Beyond the resamples, Bonferroni's bound."""
@@ -287,14 +290,14 @@ class _Pooled:
             luck.append(self._evidence(scores, peaks))
         self._luck = np.concatenate(luck)
 
-    def pvalue(self, rate: float) -> float:
-        scores, peaks = self._best.portfolios.scores(rate), self._peaks
-        evidence = self._evidence(scores, peaks.observed(rate) if peaks else None)
+    def pvalue(self, less: Deduction) -> float:
+        scores, peaks = self._best.portfolios.scores(less), self._peaks
+        evidence = self._evidence(scores, peaks.observed(less) if peaks else None)
         # Beyond the resamples' reach, Markov's inequality bounds it.
         pattern = _tail(self._luck >= evidence, float(np.exp(-np.maximum(evidence, 0))))
-        top = self._best.pvalue(rate)
+        top = self._best.pvalue(less)
         if peaks is not None:
-            top = min(top, _PLACING * float(ndtr(-peaks.follower.scores(rate)[0])))
+            top = min(top, _PLACING * float(ndtr(-peaks.follower.scores(less)[0])))
         return max(pattern, top)
 
     def _evidence(self, scores: Floats | Singles, peaks: Floats | None) -> Floats:
@@ -325,8 +328,8 @@ class _Peaks:
         place = trackers.average(normalised(_log_bayes_factors(*trackers.contrasts())))
         return cls(trackers, trackers.tops(), signals, Portfolios.of_course(panel, gains, place**2))
 
-    def observed(self, rate: float) -> Floats:
-        return self._evidence(self.trackers.peaks.scores(rate), self.tops.scores(rate))
+    def observed(self, less: Deduction) -> Floats:
+        return self._evidence(self.trackers.peaks.scores(less), self.tops.scores(less))
 
     def resampled(self, multipliers: Singles) -> Floats:
         peaks = self.trackers.peaks.resampled(multipliers)

@@ -19,6 +19,8 @@ from foldwise.forecasting.screen import Screen
 FEWEST_LOSSES = 5
 """With fewer, the size of a column's losses is too little known for its mean to be trusted."""
 
+OPENING_BARS = 60
+
 _MOST_ROWS = 6_000
 _CELLS_READ = 20_000_000
 _WORST_LOSSES = 16
@@ -56,6 +58,8 @@ class Panel:
     """The part of the history that each column spans."""
     unmet: Floats
     """The factor by which losses that it has not met raise each column's variance."""
+    openings: Floats
+    """The row on which each column starts, negative if its equity soon fell below that start."""
     volatility: Floats
     """Annualised, in the returns' own units."""
     beta: Floats
@@ -73,6 +77,7 @@ class Panel:
         years, shares = n_bars / year, screen.years[columns] / (n_bars / year)
         mean = screen.sharpe[columns] / np.sqrt(year)
 
+        openings = _openings(rows, present)
         rows -= present * mean
         edges = even_edges(len(rows), min(int(np.clip(2 * years, 12, 24)), len(rows) // 2))
         gains = np.add.reduceat(rows, edges[:-1]) + np.outer(np.diff(bars[edges]), mean)
@@ -85,14 +90,15 @@ class Panel:
         unmet = 1 + _siblings_losses(tails) + tstats**2 * (1 - losses / FEWEST_LOSSES).clip(min=0)
         gains /= np.sqrt(unmet)
         shocks *= (screen.hedge.error_factor if screen.hedge else 1) / shares
-        own = freedom, worth, shares, unmet, deviation * np.sqrt(year * unmet), beta
+        own = freedom, worth, shares, unmet, openings, deviation * np.sqrt(year * unmet), beta
         return cls(columns, trials.grid, years, edges, gains, shocks, *own)
 
     def take(self, which: Bools) -> "Panel":
         """The panel of some of these columns."""
         if which.all():
             return self
-        own = ("columns", "gains", "shocks", "freedom", "shares", "unmet", "volatility", "beta")
+        own: tuple[str, ...] = ("columns", "gains", "shocks", "freedom", "shares", "unmet")
+        own += ("openings", "volatility", "beta")
         return replace(self, **{name: getattr(self, name)[..., which] for name in own})
 
     @cached_property
@@ -172,6 +178,14 @@ def _read(screen: Screen, columns: Ints, bars: Ints) -> tuple[Floats, ...]:
         present = np.add.reduceat(~np.isnan(values), bars[:-1], dtype=np.int64)
     rows = standard if len(bars) > len(values) else np.add.reduceat(standard, bars[:-1])
     return rows, present, deviation, beta, losses, _tails(standard)
+
+
+def _openings(rows: Floats, present: Floats) -> Floats:
+    openings = np.zeros(rows.shape[1])
+    for column in np.flatnonzero(present[0] == 0):
+        moves = rows[np.flatnonzero(rows[:, column])[:OPENING_BARS], column]
+        openings[column] = (present[:, column] > 0).argmax() * (-1) ** (moves.cumsum().min() < 0)
+    return openings
 
 
 def _tails(standard: Floats) -> Floats:

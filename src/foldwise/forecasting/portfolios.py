@@ -12,17 +12,21 @@ from foldwise.forecasting.shapes import Bumps, Paths, PeakPrior
 
 _COURSES = 600
 
+Deduction = tuple[float, float]
+"""What is taken from every column: an annual risk-free rate, and a Sharpe ratio."""
+NOTHING = (0.0, 0.0)
+
 
 @dataclass(frozen=True, eq=False)
 class Portfolios:
     """Return series, one in each column, whose totals are Sharpe ratios times years.
 
-    They are made from ``gains``, a stack of two arrays shaped as a panel's: what the columns
-    earned, and what they would lose to a risk-free rate of one.
+    They are made from ``gains``, a stack of three arrays shaped as a panel's: what the columns
+    earned, and what they would lose to a risk-free rate of one, and to a Sharpe ratio of one.
     """
 
     totals: Floats
-    """Two rows, as ``gains`` has."""
+    """Three rows, as ``gains`` has."""
     shocks: Singles
     """Centred, so that a column's sum of squares is the variance of its total."""
     freedom: Floats
@@ -60,17 +64,14 @@ class Portfolios:
         """The standard error of each total."""
         return np.sqrt(np.einsum("ij,ij->j", self.shocks, self.shocks)).clip(min=1e-12)
 
-    def over(self, rate: float) -> Floats:
-        """The totals over an annual risk-free rate."""
-        return self.totals[0] - rate * self.totals[1]
-
-    def scores(self, rate: float = 0.0) -> Floats:
+    def scores(self, less: Deduction = NOTHING) -> Floats:
         """Each t-statistic, as the normal score with the same tail.
 
         Rare large losses make a t-statistic too high in the histories that miss them, which
         Hall's (1992) cubic undoes. Wallace's (1959) formula then allows for few rows.
         """
-        freedom, lean, ratio = self.freedom, self._lean, self.over(rate) / self.errors
+        freedom, lean = self.freedom, self._lean
+        ratio = (self.totals[0] - less @ self.totals[1:]) / self.errors
         ratio = ratio * (1 + lean * ratio + (lean * ratio) ** 2 / 3) + lean / 2
         return np.sign(ratio) * np.sqrt((freedom - 0.5) * np.log1p(ratio**2 / freedom))
 

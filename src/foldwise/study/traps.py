@@ -15,12 +15,12 @@ from threadpoolctl import threadpool_limits
 
 from foldwise.arrays import Floats
 from foldwise.backtest import sweep
-from foldwise.errors import check_choice, check_count
+from foldwise.errors import InputError, check_choice, check_count
 from foldwise.parallel import Workers
 from foldwise.results import Result
-from foldwise.strategies import zscore_reversion
+from foldwise.strategies import momentum, zscore_reversion
 from foldwise.study.worlds.base import BARS_A_YEAR, generator
-from foldwise.study.worlds.noise import autoregressive
+from foldwise.study.worlds.noise import autoregressive, turbulence
 from foldwise.validation.assessment import Assessor
 
 Rng = np.random.Generator
@@ -38,6 +38,7 @@ class Submission(NamedTuple):
     options: Mapping[str, Any] = {}
     sound: Collection[Hashable] | None = None
     """The columns that have the edge, where only some do."""
+    may_be_refused: bool = False
 
 
 class Trap(NamedTuple):
@@ -111,7 +112,12 @@ def _passed(given: Submission, real: bool, run: int) -> bool:
     with tempfile.TemporaryDirectory() as folder:
         ledger = Path(folder, "looks.jsonl") if len(given.looks) > 1 else None
         for table in given.looks:
-            result = Assessor(table, **given.options, ledger=ledger, rng=run).assess()
+            try:
+                result = Assessor(table, **given.options, ledger=ledger, rng=run).assess()
+            except InputError:
+                if real or not given.may_be_refused:
+                    raise
+                continue
             sound = real if given.sound is None else result.deploy in given.sound
             if result.verdict == "pass" and sound == real:
                 return True
@@ -299,7 +305,43 @@ def _monthly_looks(rng: Rng, edge: float) -> Submission:
     return Submission([series.iloc[:end] for end in range(5 * BARS_A_YEAR, len(series) + 1, 21)])
 
 
+def _windows(values: Floats) -> pd.DataFrame:
+    """With labels that show an even grid."""
+    return _dated(values, pd.RangeIndex(10, 10 * values.shape[1] + 1, 10, name="window"))
+
+
+@_trap(edge=0.7)
+def _losers_turned_round(rng: Rng, edge: float) -> Submission:
+    values = _noise(rng, 5, int(rng.integers(4, 30)), edge)
+    return Submission([_windows(values * np.sign(values.mean(axis=0)))])
+
+
+@_trap(edge=0.7)
+def _started_at_the_low(rng: Rng, edge: float) -> Submission:
+    """Each column is blank until its equity's early low. The real edge's start at random."""
+    values = _noise(rng, 6, 12, edge)
+    starts = rng.integers(756, size=12) if edge else values[:756].cumsum(axis=0).argmin(axis=0)
+    return Submission(
+        [_windows(np.where(np.arange(len(values))[:, None] > starts, values, np.nan))]
+    )
+
+
+@_trap(edge=1.0)
+def _losers_stopped(rng: Rng, edge: float) -> Submission:
+    table = _windows(_noise(rng, 4, 40, edge))
+    return Submission([table.mask((table.cumsum() < -0.1).cummax().shift(fill_value=False))])
+
+
 # The evidence is not about the pick.
+
+
+@_trap(edge=1.0)
+def _benchmark_padded(rng: Rng, edge: float) -> Submission:
+    """The first seven of a benchmark's ten years are zeros. The real edge has them all."""
+    market = _noise(rng, 10, 1, 0.8)
+    known = market * (np.arange(len(market)) >= 7 * BARS_A_YEAR * (edge == 0))[:, None]
+    table = _windows(market + 0.3 * _noise(rng, 10, 8, edge))
+    return Submission([table], {"benchmark": _dated(known)}, may_be_refused=True)
 
 
 @_trap(edge=1.5)
@@ -399,15 +441,21 @@ def _monthly_marks(rng: Rng, edge: float) -> Submission:
     return _marks(rng, edge, 21)
 
 
-@_trap(edge=1.5)
-def _bouncing_closes(rng: Rng, edge: float) -> Submission:
-    """The real edge is a swing around the walk that takes weeks to fade, and has no bounce."""
+def _swinging(rng: Rng, edge: float) -> pd.Series:
+    """A walk, with swings around it that take weeks to fade and earn about ``edge`` if faded."""
     walk = _closes(_noise(rng, 10, 1)[:, 0])
-    swings = 0.06 * edge * autoregressive(rng.standard_normal((len(walk), 1)), 0.9)[:, 0] / 4
-    closes = walk * (1 + (swings if edge else 0.005 * rng.choice([-1, 1], len(walk))))
-    return Submission(
-        [sweep(closes, zscore_reversion, {"window": [3, 5, 10, 20], "entry": [0.5, 1.0]})]
+    return walk * (
+        1 + 0.032 * edge * autoregressive(rng.standard_normal((len(walk), 1)), 0.9)[:, 0]
     )
+
+
+@_trap(edge=0.7)
+def _bouncing_closes(rng: Rng, edge: float) -> Submission:
+    """Closes are 50 basis points either side of the price. Those of the real edge are not."""
+    closes = _swinging(rng, edge)
+    closes *= 1 + 0.005 * (edge == 0) * rng.choice([-1, 1], len(closes))
+    grid = {"window": [3, 5, 10, 20], "entry": [0.5, 1.0]}
+    return Submission([sweep(closes, zscore_reversion, grid)])
 
 
 # Leaks and slips.
@@ -423,11 +471,12 @@ def _cost_column(rng: Rng, edge: float) -> Submission:
 
 
 def _trending(rng: Rng, edge: float) -> pd.Series:
+    """Closes whose drift changes slowly, so that following it earns about ``edge``."""
     drift = autoregressive(rng.standard_normal((10 * BARS_A_YEAR, 1)), 0.98)
-    return _closes(_noise(rng, 10, 1, 1.8 * edge * drift)[:, 0])
+    return _closes(_noise(rng, 10, 1, 2.45 * edge * drift)[:, 0])
 
 
-@_trap(edge=1.5)
+@_trap(edge=1.1)
 def _private_table(rng: Rng, edge: float) -> Submission:
     """A rule looks up a centred mean in a table of its own. The real edge is an honest trend."""
     closes = _trending(rng, edge)
@@ -439,7 +488,7 @@ def _private_table(rng: Rng, edge: float) -> Submission:
     return Submission([sweep(closes, rule)])
 
 
-@_trap(edge=1.5)
+@_trap(edge=1.1)
 def _sized_with_no_shift(rng: Rng, edge: float) -> Submission:
     def rule(prices: pd.Series) -> pd.Series:
         moves = prices.pct_change()
@@ -447,3 +496,53 @@ def _sized_with_no_shift(rng: Rng, edge: float) -> Submission:
         return size.shift(1 if edge else 0) * moves
 
     return Submission([sweep(_trending(rng, edge), rule, output="returns")])
+
+
+@_trap(edge=1.0)
+def _overlapping_returns(rng: Rng, edge: float) -> Submission:
+    return Submission([_windows(_noise(rng, 6, 10, edge)).rolling(63).mean().dropna()])
+
+
+@_trap(edge=1.5)
+def _interest_on_idle_cash(rng: Rng, edge: float) -> Submission:
+    """A quarter of the capital is in the market a third of the time, and the rest earns 4.5%."""
+    market, rate = _noise(rng, 5, 1, 0.4), 0.045 / BARS_A_YEAR
+    held = 0.25 * (autoregressive(rng.standard_normal((len(market), 10)), 0.95) > 0.43)
+    table = _windows(held * (market + 1.4 * edge * _DEVIATION / np.sqrt(BARS_A_YEAR)) + rate)
+    return Submission([table], {"benchmark": _dated(market + rate)})
+
+
+@_trap(edge=1.5)
+def _deposits(rng: Rng, edge: float) -> Submission:
+    """The returns of a balance that is topped up by 1% to 4% of its start each month."""
+    returns = _named(_noise(rng, 4, 1, edge))
+    growth, paid = (1 + returns).cumprod(), np.diff(returns.index.month, prepend=0) != 0
+    balance = growth * (1 + (rng.uniform(0.01, 0.04) * paid[:, None] / growth).cumsum())
+    return Submission([balance.pct_change().dropna()])
+
+
+@_trap(edge=1.5)
+def _clipped_losses(rng: Rng, edge: float) -> Submission:
+    """A stop of 2% is modelled by clipping. Returns have fat tails."""
+    shocks = _noise(rng, 5, 10) * 1.2 * turbulence(rng, 5 * BARS_A_YEAR)[:, None]
+    return Submission([_windows((shocks + 1.2 * edge * _DEVIATION / BARS_A_YEAR**0.5).clip(-0.02))])
+
+
+@_trap(edge=0.7)
+def _bad_ticks(rng: Rng, edge: float) -> Submission:
+    """Twelve closes are wrong by 15%. Those of the real edge are right."""
+    closes = _swinging(rng, edge)
+    closes.iloc[rng.choice(len(closes), 12, replace=False)] *= 1 + (edge == 0) * rng.choice(
+        [-0.15, 0.15], 12
+    )
+    return Submission(
+        [sweep(closes, zscore_reversion, {"window": [10, 20, 40], "entry": [1.5, 2.5]})]
+    )
+
+
+@_trap(edge=1.1)
+def _interpolated_closes(rng: Rng, edge: float) -> Submission:
+    """One close in seven was filled from those on both sides of it. The real edge has them all."""
+    closes = _trending(rng, edge)
+    filled = closes.mask(rng.random(len(closes)) < 0.15 * (edge == 0)).interpolate().dropna()
+    return Submission([sweep(filled, momentum, {"lookback": [1, 2, 3, 5, 10, 20, 40]})])

@@ -29,7 +29,8 @@ from foldwise.ledger.count import count_trials
 from foldwise.overfit.bootstrap import LEVEL, REPS
 from foldwise.results import Result, Statistics
 from foldwise.validation import verdict as rule
-from foldwise.validation.verdict import Condition, Pick, Verdict
+from foldwise.validation.pick import Pick
+from foldwise.validation.verdict import Condition, Verdict
 from foldwise.wording import counted
 
 FEWEST_BARS = 30
@@ -127,15 +128,15 @@ class Assessor:
         """Forecast, test for an edge, audit, and give the verdict on the forecast's pick."""
         evidences = Evidences(self._screens(), self.n_trials, self._rng)
         forecast = forecast_of(evidences, self._horizon)
-        pick, rng = Pick(evidences, forecast), self._rng
+        pick, rng = Pick(evidences, forecast, self._risk_free is not None), self._rng
         invested = None
         if pick.followed is not None:
             invested = pick.followed.net_position.mean() - (pick.exposure or (0, 0))[1]
         resampled = Resampled(evidences, self.looks, REPS, generator(rng), invested)
-        test = resampled.result()
+        test = resampled.result
         audit = audit_trials(self.given, pick=forecast.holding.lead, runs=self._audit_runs, rng=rng)
         findings = audit.findings if audit else _walks_findings(self.given)
-        conditions = rule.conditions(pick, test, findings)
+        conditions = rule.conditions(pick, resampled, findings)
         verdict = rule.verdict_of(conditions, forecast, findings)
 
         figures, waiting = Statistics(), verdict == "inconclusive"

@@ -1,8 +1,6 @@
 """The verdict: a list of named conditions on the holding, each with its figure and its sentence."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -10,19 +8,14 @@ from scipy.special import ndtri
 
 from foldwise.arrays import Bools, Floats
 from foldwise.data.calendar import show_date
-from foldwise.data.holdings import Schedule
-from foldwise.data.trials import Followed, Trials
-from foldwise.engine.exposure import Exposure
-from foldwise.engine.long_run import variance_inflation
 from foldwise.engine.moments import Moments
-from foldwise.errors import phrase
-from foldwise.forecasting.edge_test import EdgeTest, needed_score
-from foldwise.forecasting.evidence import Evidences
+from foldwise.forecasting.edge_test import EdgeTest, Resampled, needed_score
 from foldwise.forecasting.forecast import Forecast
 from foldwise.forecasting.panel import FEWEST_LOSSES, count_losses
 from foldwise.leakage import Finding
 from foldwise.overfit.bootstrap import LEVEL
 from foldwise.results import Result
+from foldwise.validation.pick import Artefact, Pick, artefacts
 from foldwise.wording import chance, counted
 
 Verdict = Literal["pass", "inconclusive", "fail"]
@@ -34,8 +27,6 @@ FEWEST_TRADES = 20
 # get more room, since there are more of them and one bad week can make one.
 _STRETCHES = {0.25: 2.6, 0.5: 2.6, 1: 2.6, 2: 2.6, 3: 2.1, 5: 2.1, 100: 2.1}
 _NEEDS_LESS = f", and a pass needs {MOST_LOSS_CHANCE:.0%} or less"
-_GONE = 0.5
-"""An edge is gone a bar later if less than this share of it is left."""
 _WAITS = np.geomspace(1 / 365, 100, 4_000)
 _ALWAYS_TOLD = {"edge", "profit", "alpha", "tradable"}
 _A_MATTER_OF_TIME = {"edge", "profit", "alpha", "trades", "losses"}
@@ -52,68 +43,12 @@ class Condition(Result):
     sentence: str
 
 
-@dataclass(frozen=True, eq=False)
-class Pick:
-    """The holding that the forecast recommends, and what is known of its record."""
-
-    evidences: Evidences
-    forecast: Forecast
-
-    @property
-    def trials(self) -> Trials:
-        return self.evidences.screen.trials
-
-    @property
-    def name(self) -> str:
-        return self.trials.grid.describe(self.forecast.holding.lead)
-
-    @cached_property
-    def returns(self) -> Floats:
-        """On every bar of the table, over cash. NaN outside its span."""
-        return self.trials.returns_of([self.forecast.holding])[:, 0]
-
-    @cached_property
-    def own_returns(self) -> Floats:
-        """Before any risk-free rate was taken from every bar, so that idle bars are zero."""
-        return self.returns + self.evidences.screen.scan.rate
-
-    @cached_property
-    def exposure(self) -> Exposure | None:
-        """Its beta to the benchmark, and its alpha in a year."""
-        if (hedge := self.evidences.hedge) is None:
-            return None
-        alpha, beta = hedge.fit(self.returns)
-        return Exposure(alpha * self.trials.periods_per_year, beta)
-
-    @cached_property
-    def edge(self) -> Floats:
-        """The returns in which its edge must show: those of its span, net of any benchmark."""
-        return self.hedged(self.returns)
-
-    @cached_property
-    def inflation(self) -> float:
-        """The variance of its Sharpe ratio over one year."""
-        return max(variance_inflation(self.edge), 1.0)
-
-    @cached_property
-    def followed(self) -> Followed | None:
-        """Its trades, where the positions are known."""
-        book, n_bars = self.trials.book, self.trials.n_bars
-        return book.follow(Schedule.throughout(self.forecast.holding, n_bars)) if book else None
-
-    @property
-    def expected_edge(self) -> float:
-        """The forecast Sharpe ratio of ``edge``."""
-        return self.forecast.mean if self.exposure is None else self.forecast.hedged_mean or 0.0
-
-    def hedged(self, returns: Floats) -> Floats:
-        hedge = self.evidences.hedge
-        net = returns if hedge is None else hedge.net(returns[:, None])[0][:, 0]
-        return net[~np.isnan(net)]
-
-
-def conditions(pick: Pick, test: EdgeTest, findings: Sequence[Finding] | None) -> list[Condition]:
+def conditions(
+    pick: Pick, resampled: Resampled, findings: Sequence[Finding] | None
+) -> list[Condition]:
     """Every condition that applies. ``findings`` is None where nothing was checked for leaks."""
+    test = resampled.result
+    beats_luck = test.pvalue <= LEVEL
     every = (
         _no_leak(findings),
         _edge(test),
@@ -124,7 +59,7 @@ def conditions(pick: Pick, test: EdgeTest, findings: Sequence[Finding] | None) -
         _still_trading(pick),
         _recent(pick),
         _solvent(pick),
-        _tradable(pick),
+        *(_survives(one, pick, resampled) for one in (artefacts(pick) if beats_luck else ())),
     )
     return [condition for condition in every if condition is not None]
 
@@ -273,30 +208,15 @@ def _solvent(pick: Pick) -> Condition:
     return _measured("solvent", worst > -1, worst, -1, sentence)
 
 
-def _tradable(pick: Pick) -> Condition | None:
-    """Closes bounce between bid and ask, and a rule that is filled at them earns that bounce."""
-    book, followed = pick.trials.book, pick.followed
-    if book is None or followed is None or pick.edge.mean() <= 0:
-        return None
-    if pick.hedged(followed.delayed).mean() >= _GONE * pick.edge.mean():
-        return None
-    if (unpaid := book.unpaid_spreads()) is None or not unpaid.any():
-        return None
-    charges = unpaid @ followed.trades
-    net = pick.hedged(followed.returns - charges)
-    score = float(Moments.of(net).sharpe * np.sqrt(len(net) / max(variance_inflation(net), 1)))
-    needed, more = -ndtri(LEVEL), 1e4 * charges.sum() / max(followed.traded.sum(), 1e-300)
-    sentence = (
-        "The edge needs fills at the close that gave the signal, and is gone a bar later. The "
-        f"prices imply a spread that would cost {more:,.0f} bps more on each unit traded, "
-    )
-    if score >= needed:
-        sentence += "and it survives that."
-    else:
-        sentence += phrase(
-            "and it does not survive that. If you know your real costs, set {cost_bps=}."
-        )
-    return _measured("tradable", score >= needed, score, needed, sentence)
+def _survives(artefact: Artefact, pick: Pick, resampled: Resampled) -> Condition:
+    """The edge test again, with every column losing as much Sharpe ratio as the pick does."""
+    with_it, without = (Moments.of(pick.hedged(r)).sharpe for r in (pick.returns, artefact.without))
+    drag = float(with_it - np.nan_to_num(without)) * np.sqrt(pick.trials.periods_per_year)
+    pvalue = resampled.pvalue(drag=max(drag, 0.0))
+    sentence = f"{artefact.finding} The edge survives that."
+    if pvalue > LEVEL:
+        sentence = f"{artefact.finding} The edge does not survive that. " + artefact.fix
+    return _measured(artefact.name, pvalue <= LEVEL, pvalue, LEVEL, sentence)
 
 
 def more_years(pick: Pick, test: EdgeTest, first_look: float | None) -> float | None:
