@@ -7,6 +7,7 @@ from scipy import stats
 
 import foldwise as fw
 from foldwise.data.grid import Grid
+from foldwise.validation.assessment import Assessor
 from tests.forecasting.tables import bump, names, table
 
 
@@ -109,3 +110,19 @@ def test_a_mix_of_other_columns_is_set_aside_and_named():
     found = fw.forecast(returns.assign(**mixes).round(5))
     assert found.table["mean"].isna().tolist() == [False] * 30 + [True] * 2
     assert any("top five; top nine" in note for note in found.notes)
+
+
+@pytest.mark.parametrize("risk_free", [None, 0.05])
+def test_losers_that_were_turned_round_are_seen_at_any_rate(risk_free):
+    returns = table(4, np.zeros(20))
+    turned = Assessor(returns * np.sign(returns.mean()), risk_free=risk_free).assess()
+    assert (turned.edge_test.design, turned.verdict) == ("shortlist", "inconclusive")
+    assert design(returns + 0.002) == "whole"
+
+
+def test_columns_that_start_at_their_lows_are_not_pooled():
+    returns = table(5, np.zeros(12), 1500, shared=0)
+    bars = np.arange(len(returns))[:, None]
+    lows = returns[:700].to_numpy().cumsum(axis=0).argmin(axis=0)
+    assert design(returns.where(bars > lows)) == "shortlist"
+    assert design(returns.where(bars > np.roll(lows, 1))) == "whole"

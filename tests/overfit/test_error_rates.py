@@ -1,10 +1,12 @@
+from scipy import stats
+
 from foldwise.cli import main
 from foldwise.study.error_rates import error_rates
 
 
 def test_the_worlds_with_an_edge_are_found_more_often():
-    rates = error_rates(["paper"], runs=20)
-    assert rates.false_positives.loc["paper", "spa"] <= 0.15
+    rates = error_rates(["paper"], runs=40)
+    assert round(40 * rates.false_positives.loc["paper", "spa"]) <= stats.binom.ppf(0.95, 40, 0.05)
     assert rates.power.loc["paper", "spa"] >= 0.25
 
 

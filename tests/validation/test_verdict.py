@@ -191,6 +191,42 @@ def test_a_fitted_rule_must_survive_the_spread_too():
     assert assess(walked(cost_bps=5)).verdict == "pass"
 
 
+def test_wrong_closes_are_named_and_earn_nothing():
+    closes = 100 * (1 + table(0, [0], 2520)[0]).cumprod().rename("close")
+    closes.iloc[100::200] *= 1.15
+    grid = {"window": [20], "entry": [2.5]}
+    result = assess(fw.sweep(closes, fw.strategies.zscore_reversion, grid, cost_bps=1))
+    assert unmet(result) == ["bad_closes"]
+    assert f"such as that of {closes.index[2500]:%Y-%m-%d}" in result.reasons[1]
+
+
+def test_interest_on_idle_cash_is_no_edge_until_the_rate_is_given():
+    returns = showing(0, 5) * (np.arange(1260) // 63 % 4 == 0) / 4 + 0.045 / 252
+    assert unmet(assess(returns)) == ["interest"]
+    assert "4.5% a year" in assess(returns).reasons[1]
+    assert "interest" not in unmet(assess(returns, risk_free=0.045))
+    assert assess(returns + showing(2, 5) * (returns != 0.045 / 252)).verdict == "pass"
+
+
+@pytest.mark.parametrize(("sharpe", "names"), [(0, ["transfers"]), (1.5, [])])
+def test_a_monthly_deposit_is_no_profit(sharpe, names):
+    returns = showing(sharpe, 5)
+    paydays = np.diff(returns.index.month, prepend=0) != 0
+    assert unmet(assess(returns + 0.025 * paydays)) == names
+
+
+def test_clipped_losses_are_no_edge():
+    returns = showing(0, 10).clip(-0.011)
+    assert "clipped_losses" in unmet(assess(returns))
+
+
+def test_a_benchmark_that_was_padded_with_zeros_is_refused():
+    market = table(0, [1.0], 2520)[0]
+    with pytest.raises(fw.InputError, match="zero on the other 1,500 bars") as refusal:
+        assess(showing(1, 10), benchmark=market * (np.arange(2520) >= 1500))
+    assert refusal.value.option == "benchmark"
+
+
 def test_more_history_is_what_a_steady_record_would_need():
     result = assess(showing(0.7, 3))
     drift, total = result.forecast.mean, 3 + result.more_years

@@ -139,7 +139,8 @@ def _refuse_padding(market: Floats, trials: Trials) -> None:
         raise InputError(
             f"The benchmark moves only from {show_date(trials.index[moves[0]])} to "
             f"{show_date(trials.index[moves[-1]])}, and is zero on the other {idle:,} bars, as "
-            "when blanks are filled. Give one that covers the returns, or cut them to those dates."
+            "when blanks are filled. Give one that covers the returns, or cut them to those dates.",
+            "benchmark",
         )
 
 

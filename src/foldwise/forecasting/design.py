@@ -215,10 +215,14 @@ class _Luck:
 
     def cut_at_zero(self) -> bool:
         """Whether all gained, which luck seldom does, yet by no more than luck with no sign."""
-        if len(self.scores) < 3 or self.scores.min() < _NO_LOSS:
+        panel = self.panel
+        # Whoever dropped the losers saw them before any rate was taken off.
+        cash = panel.rate * (1 - panel.beta) / panel.volatility
+        seen = self.scores + cash * np.sqrt(panel.years / panel.variances)
+        if len(seen) < 3 or seen.min() < _NO_LOSS:
             return False
         seldom = _tail(self.draws.min(axis=1) >= _NO_LOSS) <= _SELDOM
-        return seldom and _tail(np.abs(self.draws).mean(axis=1) >= self.scores.mean()) > 0.01
+        return seldom and _tail(np.abs(self.draws).mean(axis=1) >= seen.mean()) > 0.01
 
     def starts_at_lows(self) -> bool:
         """Whether too many of the columns that start late never fall below their start."""

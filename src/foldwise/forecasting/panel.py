@@ -64,6 +64,8 @@ class Panel:
     """Annualised, in the returns' own units."""
     beta: Floats
     """To the benchmark, where the columns are hedged, and otherwise zero."""
+    rate: float
+    """The annual return of cash that was taken from every column."""
 
     @classmethod
     def of(cls, screen: Screen, columns: Ints) -> "Panel":
@@ -91,7 +93,7 @@ class Panel:
         gains /= np.sqrt(unmet)
         shocks *= (screen.hedge.error_factor if screen.hedge else 1) / shares
         own = freedom, worth, shares, unmet, openings, deviation * np.sqrt(year * unmet), beta
-        return cls(columns, trials.grid, years, edges, gains, shocks, *own)
+        return cls(columns, trials.grid, years, edges, gains, shocks, *own, screen.scan.rate * year)
 
     def take(self, which: Bools) -> "Panel":
         """The panel of some of these columns."""
