@@ -38,7 +38,8 @@ def test_a_folder_an_archive_and_a_list_agree(folder):
         found = read_returns(source, capital=exports.CAPITAL)
         assert found.columns.names == ["fast", "slow"]
         for label, listed in RUNS.items():
-            truth = exports.expected(listed).reindex(found.index)  # Blank after its last trade.
+            truth = exports.expected(listed).reindex(found.index)
+            truth = truth.fillna(0.0).where(truth.ffill().notna())  # Flat after its last trade.
             np.testing.assert_allclose(found[label], truth, atol=1e-12)
     found = inspect_file(folder)
     assert (found.series, found.platform) == (4, "TradingView")
