@@ -13,7 +13,7 @@ from benchmarks.harness import SIZES, measure
 AREAS = [
     module.name
     for module in pkgutil.iter_modules([str(Path(__file__).parent)])
-    if module.name not in ("__main__", "harness")
+    if module.name not in ("__main__", "accuracy", "harness")
 ]
 
 

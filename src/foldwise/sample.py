@@ -5,7 +5,7 @@ import pandas as pd
 
 from foldwise.arrays import Floats, generator
 from foldwise.data.frames import NOTES
-from foldwise.study.worlds import trend
+from foldwise.study import trend
 
 GRID = trend.PAIRS
 COST_BPS = 5.0

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 from foldwise.report.robustness import GRADES, THRESHOLDS
-from foldwise.study import folklore
-from foldwise.study.published.tables import table_claims
+from foldwise.study import tables
+from foldwise.study.published import table_claims
 from tests.report.cases import case, cash_inputs
 from tests.report.reading import columns, number, page_of
 
@@ -204,7 +204,7 @@ def test_every_distinct_backtest_path_is_drawn():
 
 def test_the_grades_are_the_ones_that_the_study_reproduces():
     printed = {claim.what: number(claim.printed) for claim in table_claims()}
-    assert THRESHOLDS == folklore.THRESHOLDS
-    for grade, name in zip(GRADES, folklore.GRADES, strict=True):
+    assert THRESHOLDS == tables.THRESHOLDS
+    for grade, name in zip(GRADES, tables.GRADES, strict=True):
         for column in ("runs", "forward", "losers"):
             assert getattr(grade, column) == pytest.approx(printed[f"bins, wfer {name}: {column}"])

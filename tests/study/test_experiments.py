@@ -7,8 +7,8 @@ import pytest
 import foldwise as fw
 from foldwise import progress, study
 from foldwise.study import experiments, scoring
-from foldwise.study.design import HISTORY_LENGTHS, Design
 from foldwise.study.experiments import main_runs, window_runs
+from foldwise.study.histories import HISTORY_LENGTHS, WindowShares
 
 GUARDED = ("wfer", "wfer_raw", "sharpe_efficiency")
 SHARED = [name for name in scoring.DIAGNOSTICS if name != "largest_fold_wfer_raw"]
@@ -20,7 +20,7 @@ def run_by_run(world, runs, seed, own=None):
         rng = np.random.default_rng(child)
         n_bars = int(rng.choice(HISTORY_LENGTHS))
         history = world.draw(rng, world.regimes[run % len(world.regimes)], n_bars)
-        design = history.design or Design.draw(rng)
+        design = history.design or WindowShares.draw(rng)
         train = round(design.train_share * n_bars)
         walk = {"train": train, "test": max(21, round(design.test_ratio * train)), "tail": "drop"}
         schemes = [

@@ -1,5 +1,3 @@
-import math
-
 import numpy as np
 import pytest
 from scipy import stats
@@ -16,7 +14,7 @@ def test_agreement_with_scipy_on_samples_with_ties(seed):
     y = (rng.uniform(-1, 1) * x + rng.normal(size=size)).round(1)
     rho, pvalue = stats.spearmanr(x, y)
     assert st.spearman(x, y) == pytest.approx(rho)
-    assert st.correlation_pvalue(rho, size) == pytest.approx(pvalue, rel=1e-8, abs=0)
+    assert st.rank_test(x, y)[1] == pytest.approx(pvalue, rel=1e-8, abs=0)
     assert st.auc(x, y > 0) == pytest.approx(roc_auc_score(y > 0, x))
     assert st.wilcoxon_pvalue(x) == pytest.approx(stats.wilcoxon(x, method="asymptotic").pvalue)
     assert st.standard_error(x) == pytest.approx(stats.sem(x))
@@ -33,18 +31,18 @@ def test_undefined_values_are_left_out():
 
 def test_what_a_sample_cannot_give_is_nan():
     none, same = np.empty(0), np.ones(5)
-    found = [
+    figures = [
         st.mean(none),
         st.median(none),
         st.standard_error(same[:1]),
         st.spearman(same, np.arange(5.0)),
         st.spearman(np.arange(2.0), np.arange(2.0)),
-        st.correlation_pvalue(math.nan, 0),
+        st.rank_test(none, none)[1],
         st.auc(np.arange(5.0), same > 0),
         st.wilcoxon_pvalue(same - 1),
         st.fisher_pvalue(none > 0, same > 0),
     ]
-    assert np.isnan(found).all()
+    assert np.isnan(figures).all()
 
 
 def test_decision_rules_count_their_errors(small):

@@ -7,11 +7,9 @@ from scipy import stats
 from scipy.ndimage import maximum_filter
 
 import foldwise as fw
-from foldwise.study import WORLDS, Bump
-from foldwise.study.design import between, pick
-from foldwise.study.worlds import trend
-from foldwise.study.worlds.bump import VOLATILITY
-from foldwise.study.worlds.noise import factor_noise
+from foldwise.study import WORLDS, Bump, trend
+from foldwise.study.histories import between, factor_noise, pick
+from foldwise.study.worlds import VOLATILITY
 
 
 def draw(name, regime="stationary", n_bars=60_000, seed=0):

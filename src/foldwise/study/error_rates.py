@@ -14,7 +14,8 @@ from foldwise.overfit.luck_tests import luck_tests
 from foldwise.progress import track
 from foldwise.results import Result
 from foldwise.robustness import window_matrix
-from foldwise.study.worlds import NULL, WORLDS, History, World, as_world
+from foldwise.study.histories import NULL, History, World
+from foldwise.study.worlds import WORLDS, as_world
 
 RUNS = 1_000
 SEED = 505
@@ -40,8 +41,8 @@ def error_rates(
         for name in worlds:
             world = as_world(name)
             drawn = enumerate(track(histories(world, count, seed), name, count))
-            found = [_findings(history, world.label_horizon, run) for run, history in drawn]
-            rows[name] = pd.DataFrame(found).mean()
+            findings = [_findings(history, world.label_horizon, run) for run, history in drawn]
+            rows[name] = pd.DataFrame(findings).mean()
         tables.append(pd.DataFrame(rows).T.rename_axis("world"))
     return ErrorRates(false_positives=tables[0], power=tables[1])
 

@@ -68,7 +68,7 @@ def purging_procedures(label_horizon: int) -> tuple[Procedure, ...]:
 
 
 @dataclass(frozen=True, eq=False)
-class Layout:
+class FoldWindows:
     """A scheme's windows on one history: those that train, then that deploy, then that test."""
 
     bars: tuple[Bars, ...]
@@ -77,7 +77,7 @@ class Layout:
     test_bars: int
 
     @classmethod
-    def of(cls, scheme: Scheme, n_bars: int, periods_per_year: float) -> "Layout":
+    def of(cls, scheme: Scheme, n_bars: int, periods_per_year: float) -> "FoldWindows":
         plan = Plan.of(scheme, Timeline.of_length(n_bars, periods_per_year))
         trains, tests = [fold.train for fold in plan.folds], [fold.test for fold in plan.folds]
         if min(map(len, trains)) < 2:
@@ -101,15 +101,15 @@ class Layout:
 
 
 @dataclass(frozen=True, eq=False)
-class Survey:
+class SharedWindows:
     """The windows of several layouts together, so that one pass over a history serves them all."""
 
     windows: Windows
-    parts: tuple[tuple[Layout, slice], ...]
+    parts: tuple[tuple[FoldWindows, slice], ...]
     """Each layout, and which of the windows are its own."""
 
     @classmethod
-    def of(cls, layouts: Sequence[Layout]) -> "Survey":
+    def of(cls, layouts: Sequence[FoldWindows]) -> "SharedWindows":
         stops = accumulate((len(layout.bars) for layout in layouts), initial=0)
         parts = zip(layouts, starmap(slice, pairwise(stops)), strict=True)
         return cls(Windows.of([bars for layout in layouts for bars in layout.bars]), tuple(parts))

@@ -10,7 +10,7 @@ from foldwise.engine.schemes import Scheme
 from foldwise.errors import InputError, check_count, named, phrase
 from foldwise.results import INTERNAL, Result, to_plain, versioned
 from foldwise.selection import Select, as_rule
-from foldwise.study import folklore, tables
+from foldwise.study import tables
 from foldwise.study.experiments import (
     CUSTOM,
     MOST_RUNS,
@@ -21,8 +21,9 @@ from foldwise.study.experiments import (
     regimes_of,
     window_runs,
 )
-from foldwise.study.sample import Sample
-from foldwise.study.worlds import World, as_world
+from foldwise.study.histories import World
+from foldwise.study.tables import Sample
+from foldwise.study.worlds import as_world
 
 TITLES = {
     "diagnostics": "Diagnostics against the true forward Sharpe ratio",
@@ -152,11 +153,11 @@ def run(
         diagnostics=tables.diagnostic_quality(
             {name: samples[name] for name in (graded, "rolling", "anchored")}
         ),
-        bins=folklore.folk_bins(samples[graded]),
-        top_grades=folklore.top_grades(samples[graded]),
-        decisions=folklore.decision_rules(samples[graded]),
-        weak_denominators=folklore.weak_denominators(samples[graded]),
-        weak_folds=folklore.weak_folds(samples[graded]),
+        bins=tables.folk_bins(samples[graded]),
+        top_grades=tables.top_grades(samples[graded]),
+        decisions=tables.decision_rules(samples[graded]),
+        weak_denominators=tables.weak_denominators(samples[graded]),
+        weak_folds=tables.weak_folds(samples[graded]),
         anchored_vs_rolling=tables.anchored_against_rolling(
             samples["anchored"], samples["rolling"]
         ),

@@ -16,8 +16,8 @@ from foldwise.engine.diagnostics import FoldStatistics, instability, mean_of_def
 from foldwise.engine.moments import Moments
 from foldwise.engine.rules import Chunk, Rule, best_columns, rank_correlations
 from foldwise.errors import InputError
-from foldwise.study.procedures import Layout
-from foldwise.study.worlds import History
+from foldwise.study.histories import History
+from foldwise.study.procedures import FoldWindows
 
 COUNTS = ("folds", "deployed")
 TRUTHS = ("forward_sharpe", "regret")
@@ -48,13 +48,10 @@ class Scorer:
     def __init__(self, n_rows: int, rule: Rule | None) -> None:
         """With no ``rule``, picks go by the Sharpe ratio, which needs nothing but moments."""
         self._table, self._rule = np.empty((n_rows, len(MEASURES))), rule
-        self._groups: dict[_Shared, _Group] = defaultdict(_Group)
+        self._groups: dict[_Shared, _PendingRuns] = defaultdict(_PendingRuns)
         self._added = self._waiting_cells = 0
-        # Once glibc has freed a block this large, it keeps that much for reuse. Otherwise it hands
-        # back each scored group's pages, and faulting them in again takes a tenth of the study.
-        np.empty(_MOST_WAITING_CELLS)
 
-    def add(self, history: History, layout: Layout, mean: Floats, squares: Floats) -> None:
+    def add(self, history: History, layout: FoldWindows, mean: Floats, squares: Floats) -> None:
         """Queue the next row: a history's moments in the windows of one layout."""
         shared = history.grid, history.periods_per_year, layout.n_folds, layout.n_scored
         group = self._groups[shared]
@@ -90,18 +87,18 @@ _Shared = tuple[Grid, float, int, int]
 
 
 @dataclass
-class _Group:
+class _PendingRuns:
     """An entry for each run that waits to be scored."""
 
     rows: list[int] = field(default_factory=list)
-    layouts: list[Layout] = field(default_factory=list)
+    layouts: list[FoldWindows] = field(default_factory=list)
     means: list[Floats] = field(default_factory=list)
     squares: list[Floats] = field(default_factory=list)
     forwards: list[Floats] = field(default_factory=list)
     scores: list[Floats] = field(default_factory=list)
 
 
-def _rule_scores(rule: Rule, history: History, layout: Layout, moments: Moments) -> Floats:
+def _rule_scores(rule: Rule, history: History, layout: FoldWindows, moments: Moments) -> Floats:
     """The rule's scores in the windows that pick, by the two steps of ``cross_validate``."""
     windows, scored = layout.windows.first(layout.n_scored), moments[: layout.n_scored]
     chunk = Chunk(history.returns, windows, scored, scored.sharpe, history.periods_per_year)
@@ -109,7 +106,7 @@ def _rule_scores(rule: Rule, history: History, layout: Layout, moments: Moments)
 
 
 def _score(
-    group: _Group, grid: Grid, periods_per_year: float, n_folds: int, n_scored: int
+    group: _PendingRuns, grid: Grid, periods_per_year: float, n_folds: int, n_scored: int
 ) -> Floats:
     n_runs, counts = len(group.rows), np.array([layout.counts for layout in group.layouts])
     # Like the moments, these have an entry for each run, and broadcast with them.
@@ -135,7 +132,7 @@ def _score(
     agreement = rank_correlations(_rows(sharpe[:, :n_folds]), _rows(sharpe[:, n_scored:]))
     achieved = forward[np.arange(n_runs), deployed]
     can_move = n_folds > 1 and grid.varying_axes
-    found = {
+    measures = {
         "folds": n_folds,
         "deployed": deployed,
         "forward_sharpe": achieved,
@@ -146,7 +143,7 @@ def _score(
     }
     table = np.empty((n_runs, len(MEASURES)))
     for place, name in enumerate(MEASURES):
-        table[:, place] = found[name]
+        table[:, place] = measures[name]
     return table
 
 

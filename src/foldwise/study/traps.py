@@ -19,8 +19,7 @@ from foldwise.errors import InputError, check_choice, check_count
 from foldwise.parallel import Workers
 from foldwise.results import Result
 from foldwise.strategies import momentum, zscore_reversion
-from foldwise.study.worlds.base import BARS_A_YEAR, generator
-from foldwise.study.worlds.noise import autoregressive, turbulence
+from foldwise.study.histories import BARS_A_YEAR, autoregressive, generator, turbulence
 from foldwise.validation.assessment import Assessor
 
 Rng = np.random.Generator

@@ -1,17 +1,63 @@
-"""The results in the paper's text, by section. Its summary sections repeat these."""
+"""Compare a fresh study with every result that the paper prints, in its tables and its text."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Callable, Hashable, Iterator
+from decimal import Decimal
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
-from foldwise.study.published.claim import Claim, Slip, cells
+from foldwise.results import Result, nullable, to_plain
 from foldwise.study.result import Study
 
+AGREES, DIFFERS, PAPER_IS_OFF = "agrees", "differs", "paper is off"
+
+# The published values behind the paper's three tables, at the rounding of its text.
+_DIAGNOSTICS = """
+                            rho    auc  rho_stationary  rho_drift  rho_break  rho_null
+rolling/wfer              0.451  0.743           0.387      0.365      0.260     0.022
+rolling/wfer_raw          0.447  0.742           0.381      0.360      0.257     0.021
+rolling/oos_sharpe        0.529  0.779           0.469      0.435      0.320     0.017
+rolling/oos_tstat         0.532  0.781           0.467      0.436      0.327     0.017
+rolling/rank_correlation  0.516  0.752           0.508      0.442      0.318     0.036
+rolling/win_rate          0.434  0.733           0.386      0.335      0.246    -0.012
+rolling/instability       0.408  0.733           0.371      0.279      0.142    -0.004
+"""
+_BINS = """
+                  runs  forward  losers  null_share
+wfer/IS<=0           4   -0.069  100.0%      100.0%
+wfer/<0           1947    0.246   56.5%       51.7%
+wfer/0-0.3        2324    0.588   28.4%       24.1%
+wfer/0.3-0.5      1728    0.830   16.0%       13.4%
+wfer/0.5-0.8      1543    0.994   11.4%        9.6%
+wfer/>=0.8         454    0.980   11.9%       11.0%
+wfer_raw/IS<=0       4   -0.069  100.0%      100.0%
+wfer_raw/<0       1947    0.246   56.5%       51.7%
+wfer_raw/0-0.3    5887    0.786   19.3%       16.4%
+wfer_raw/0.3-0.5   156    0.956   15.4%       14.1%
+wfer_raw/0.5-0.8     4    0.029   75.0%       75.0%
+wfer_raw/>=0.8       2    0.212   50.0%       50.0%
+"""
+_DEPLOYMENTS = """
+          forward  regret  forward_stationary  forward_drift  forward_break  forward_null
+holdout     0.558   0.325               1.030          0.702          0.551        -0.049
+anchored    0.624   0.259               1.062          0.790          0.692        -0.049
+rolling     0.657   0.226               0.962          0.869          0.846        -0.049
+kfold       0.623   0.260               1.066          0.788          0.688        -0.049
+cpcv        0.624   0.259               1.062          0.790          0.692        -0.049
+"""
+_ESTIMATES = """
+          rho_oos_sharpe   bias  bias_stationary  bias_drift  bias_break  bias_null
+holdout            0.477  0.073            0.008       0.212       0.103     -0.031
+anchored           0.524  0.048           -0.027       0.149       0.071     -0.003
+rolling            0.529  0.013            0.002       0.060      -0.034      0.024
+kfold              0.541  0.083           -0.006       0.191       0.147      0.001
+cpcv               0.636  0.049           -0.028       0.155       0.079     -0.009
+"""
 _EDGES = ["stationary", "drift", "break"]
 _RATIOS = ["wfer", "wfer_raw"]
-
 # Section, table, and the cells that the section quotes.
 _QUOTED = (
     ("6.1", "diagnostics", """
@@ -83,6 +129,112 @@ cpcv        0.624       -           0.636      -                -           -   
 )  # fmt: skip
 
 
+class Erratum(NamedTuple):
+    """Where the paper's text disagrees with the paper's own runs."""
+
+    right: str
+    note: str
+
+
+class Claim(NamedTuple):
+    """A result as the paper prints it, and the way to compute it again."""
+
+    where: str
+    what: str
+    printed: str
+    """A number with its printed digits, a percentage, or ``"true"`` for a statement."""
+    compute: Callable[[Study], Any]
+    erratum: Erratum | None = None
+
+
+def cell(where: str, table: str, row: Hashable, column: str, printed: str) -> Claim:
+    """A claim about one cell of one of the study's tables."""
+    name = " ".join(map(str, row)) if isinstance(row, tuple) else row
+    what = f"{table}, {name}: {column}"
+    return Claim(where, what, printed, lambda study: study.tables[table].at[row, column])
+
+
+def cells(where: str, table: str, block: str) -> list[Claim]:
+    """Claims laid out as text: column names, then a line a row, with a dash for "not printed".
+
+    A row's label comes first, with a slash between its levels.
+    """
+    columns, *lines = (line.split() for line in block.strip().splitlines())
+    return [
+        cell(where, table, _label(label), column, printed)
+        for label, *values in lines
+        for column, printed in zip(columns, values, strict=True)
+        if printed != "-"
+    ]
+
+
+def _label(text: str) -> Hashable:
+    return tuple(text.split("/")) if "/" in text else int(text) if text.isdigit() else text
+
+
+class Check(Result):
+    """Each printed result beside the computed one."""
+
+    claims: pd.DataFrame
+    """``where``, ``what``, ``printed``, ``computed``, ``status`` and, for a slip, a ``note``."""
+
+    @property
+    def reproduced(self) -> bool:
+        """Whether nothing differs but what the paper's own numbers contradict."""
+        return DIFFERS not in self.claims["status"].tolist()
+
+    @property
+    def exceptions(self) -> pd.DataFrame:
+        """The claims that do not agree."""
+        return self.claims[self.claims["status"] != AGREES]
+
+    def to_dict(self) -> dict[str, object]:
+        return {"reproduced": self.reproduced, "claims": to_plain(self.claims.to_dict("records"))}
+
+
+def check(study: Study) -> Check:
+    """Compare ``study`` with the paper's text and three tables, to the printed rounding."""
+    rows = [_judged(claim, study) for claim in (*table_claims(), *text_claims())]
+    claims = pd.DataFrame(rows)
+    return Check(claims=claims.assign(computed=nullable(claims["computed"])))
+
+
+def rounds_to(value: float, printed: str) -> bool:
+    """Whether ``value`` could be printed so. An exact half may go either way.
+
+    >>> rounds_to(0.4725, "47.3%"), rounds_to(2.05e-39, "2e-39"), rounds_to(0.2045, "0.21")
+    (True, True, False)
+    """
+    if printed == "true":
+        return value == 1
+    shown = Decimal(printed.removesuffix("%")).scaleb(-2 if printed.endswith("%") else 0)
+    last_digit = 10.0 ** int(shown.as_tuple().exponent)
+    return abs(value - float(shown)) <= last_digit * (0.5 + 1e-9)
+
+
+def _judged(claim: Claim, study: Study) -> dict[str, object]:
+    try:
+        computed = float(claim.compute(study))
+    except (KeyError, TypeError, AttributeError, ValueError):
+        # A smaller study, or another world's, lacks some of the paper's rows and cells.
+        computed = math.nan
+    status, note = AGREES if rounds_to(computed, claim.printed) else DIFFERS, ""
+    if status == DIFFERS and claim.erratum and rounds_to(computed, claim.erratum.right):
+        status, note = PAPER_IS_OFF, claim.erratum.note
+    described = {"where": claim.where, "what": claim.what, "printed": claim.printed}
+    return {**described, "computed": computed, "status": status, "note": note}
+
+
+def table_claims() -> list[Claim]:
+    """A claim for each cell of the paper's tables."""
+    return [
+        *cells("Table 1", "diagnostics", _DIAGNOSTICS),
+        *cells("Table 2", "bins", _BINS),
+        *cells("Table 3", "procedures", _DEPLOYMENTS),
+        *cells("Table 3", "procedures", _ESTIMATES),
+    ]
+
+
 def text_claims() -> list[Claim]:
     """The numbers that the text quotes, those that it derives, and its statements of order."""
     claims = [claim for at, *quoted in _QUOTED for claim in cells(f"Section {at}", *quoted)]
@@ -141,7 +293,7 @@ def _thresholds() -> Iterator[Claim]:
         "Fisher's p for the top grades' loser rates, without the null",
         "0.21",
         lambda s: s.top_grades.at["with_edge", "losers_pvalue"],
-        Slip("0.2045", "It rounds to 0.20. Rounding twice, by way of 0.205, gives 0.21."),
+        Erratum("0.2045", "It rounds to 0.20. Rounding twice, by way of 0.205, gives 0.21."),
     )
     yield claim("runs below 0.5", "5999", lambda s: counts(s, "wfer")["<0":"0.3-0.5"].sum())
     yield claim("runs from 0 to 0.5", "4052", lambda s: counts(s, "wfer")["0-0.3":"0.3-0.5"].sum())
@@ -163,7 +315,7 @@ def _thresholds() -> Iterator[Claim]:
         "the most extreme raw ratio in the entire sample",
         "4.33",
         lambda s: s.runs[s.runs.procedure == "rolling"].wfer_raw.abs().max(),
-        Slip("6.14", "4.33 is only the highest graded one. Another graded run has -5.3."),
+        Erratum("6.14", "4.33 is only the highest graded one. Another graded run has -5.3."),
     )
 
 
@@ -218,7 +370,7 @@ def _procedures() -> Iterator[Claim]:
         "the low end of rho for everything but CPCV",
         "0.524",
         lambda s: s.procedures.rho_oos_sharpe.drop("cpcv").min(),
-        Slip(
+        Erratum(
             "0.477", "The range leaves out the holdout, whose 0.477 follows in the same paragraph."
         ),
     )

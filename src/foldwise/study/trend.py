@@ -13,9 +13,7 @@ from foldwise.data.grid import Grid
 from foldwise.engine.moments import Moments
 from foldwise.errors import check_choice
 from foldwise.strategies import ma_cross
-from foldwise.study.design import pick
-from foldwise.study.worlds.base import BARS_A_YEAR, NULL, History, World
-from foldwise.study.worlds.noise import autoregressive
+from foldwise.study.histories import BARS_A_YEAR, NULL, History, World, autoregressive, pick
 
 PAIRS = {"fast": (2, 5, 10, 15, 20), "slow": (30, 50, 75, 100, 150, 200)}
 VOLATILITY = 0.01
