@@ -37,8 +37,9 @@ DIAGNOSTICS = (
 )
 MEASURES = (*COUNTS, *TRUTHS, *DIAGNOSTICS)
 
-# A group of this many numbers hides NumPy's overhead and still fits in the cache.
-_GROUP_CELLS = 100_000
+# A group of this many numbers hides NumPy's overhead. The arrays of a larger one go back to the
+# system when they are freed, and faulting their pages in again costs more than it saves.
+_GROUP_CELLS = 30_000
 _MOST_WAITING_CELLS = 4_000_000
 
 
