@@ -20,6 +20,7 @@ from foldwise.parallel import Workers
 from foldwise.results import Result
 from foldwise.strategies import momentum, zscore_reversion
 from foldwise.study.histories import BARS_A_YEAR, autoregressive, generator, turbulence
+from foldwise.study.worlds import STRESS
 from foldwise.validation.assessment import Assessor
 
 Rng = np.random.Generator
@@ -341,6 +342,14 @@ def _benchmark_padded(rng: Rng, edge: float) -> Submission:
     known = market * (np.arange(len(market)) >= 7 * BARS_A_YEAR * (edge == 0))[:, None]
     table = _windows(market + 0.3 * _noise(rng, 10, 8, edge))
     return Submission([table], {"benchmark": _dated(known)}, may_be_refused=True)
+
+
+@_trap(edge=1.0)
+def _break_even_plateau(rng: Rng, edge: float) -> Submission:
+    """The best of a grid earn just their costs, and the rest lose."""
+    [(_, history)] = STRESS["break-even-plateau"].histories(1, seed=int(rng.integers(2**32)))
+    gain = edge * history.returns.std(axis=0) / np.sqrt(BARS_A_YEAR)
+    return Submission([_dated(history.returns + gain, history.grid.labels)])
 
 
 @_trap(edge=1.5)
