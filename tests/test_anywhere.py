@@ -77,6 +77,7 @@ import contextlib, io, sys
 from foldwise.cli import main
 with contextlib.redirect_stdout(io.StringIO()):
     main(["--help"])
+    main(["validate", "--help"])
 print(*{"numpy", "pandas", "numba", "scipy"} & set(sys.modules))
 """
     assert python(code) == []

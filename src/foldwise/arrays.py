@@ -24,6 +24,13 @@ def generator(rng: Seed) -> np.random.Generator:
     return np.random.default_rng(check_count("rng", rng, least=0))
 
 
+def as_seed(rng: Seed) -> int:
+    """A seed that can be written down. A generator is asked for one."""
+    if isinstance(rng, np.random.Generator):
+        return int(rng.integers(2**32))
+    return check_count("rng", rng, least=0)
+
+
 def even_edges(length: int, parts: int) -> Ints:
     """The edges of ``parts`` nearly equal blocks. The longer ones come first, as in scikit-learn.
 

@@ -119,8 +119,8 @@ def check_choice(option: str, value: object, choices: Collection[str], *, what: 
         return value
     nearest = difflib.get_close_matches(str(value).lower(), list(choices), n=1, cutoff=0.5)
     hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
-    rest = f" {shown(value)}.{hint} The choices are: {', '.join(choices)}."
-    raise InputError("Unknown " + (what or named(option)) + rest, option)
+    unknown = f"Unknown {what or option.replace('_', ' ')} {shown(value)}."
+    raise InputError(f"{unknown}{hint} The choices are: {', '.join(choices)}.", option)
 
 
 def check_count(option: str, value: object, *, least: int = 1, most: int | None = None) -> int:

@@ -1,3 +1,4 @@
+import functools
 import io
 import itertools
 import sys
@@ -155,6 +156,58 @@ def test_options_come_from_a_toml_file_and_the_command_line_wins(run):
     assert run("validate edge.csv --config typo.toml").status == 2
 
 
+@pytest.mark.parametrize(
+    "line",
+    [
+        "--config job.toml --cost-bps 5 --risk-free 0 --report r.html",
+        "edge.csv --benchmark 'n=1' --columns n=0 --columns n=1 --columns n=2 --risk-free=-0.01",
+        "edge.csv --ledger 'my looks.jsonl' --scheme cpcv --embargo 1w --horizon 90d --seed 3",
+    ],
+)
+def test_the_command_in_a_result_gives_it_again_with_no_toml_file(run, line):
+    job = 'file = "prices.csv"\nstrategy = "ma_cross"\njobs = 1\nseed = 2\nparam.fast = [5, 10]\n'
+    Path("job.toml").write_text(job + 'param.slow = "50:100:25"', encoding="utf-8")
+    first = run(f"validate {line} --json").json
+    for name in ("job.toml", "my looks.jsonl"):
+        Path(name).unlink(missing_ok=True)
+    again = run(first["provenance"]["command"].removeprefix("foldwise ") + " --json").json
+    if first["ledger"]:
+        again["ledger"]["since"] = first["ledger"]["since"]  # The time at which the file was begun.
+    assert again == first
+
+
+def test_a_cost_or_rate_is_set_only_by_the_user(run, monkeypatch):
+    calls = []
+
+    def spy(call):
+        return functools.wraps(call, ["__kwdefaults__"])(
+            lambda *args, **given: calls.append(given) or call(*args, **given)
+        )
+
+    monkeypatch.setattr("foldwise.cli.inputs.sweep", spy(fw.sweep))
+    monkeypatch.setattr("foldwise.validation.validate.validate", spy(fw.validate))
+    for flags in ("", "--cost-bps 5 --risk-free 0"):
+        run(f"validate prices.csv --strategy ma_cross {GRID} {flags}")
+    stated = [given.get("cost_bps", given.get("risk_free")) for given in calls]
+    assert stated == [None, None, 5, 0]
+
+
+def test_options_read_as_flags_and_users_words_stay(run):
+    table = random_table(200, 2).set_axis(["kind=1", "kind=2"], axis=1)
+    table.to_csv("odd.csv", index_label="date")
+    assert run("validate odd.csv --columns start=").err == (
+        "Error: No column is called 'start='. Set --columns from 'kind=1', 'kind=2'.\n"
+    )
+    shown = run(f"validate odd.csv --start {table.index[3].date()} --report r.html").out
+    for text in (" ".join(shown.split()), Path("r.html").read_text(encoding="utf-8")):
+        assert "3 rows by --start and --end." in text
+        assert "(--benchmark) and the strategy itself (--strategy)" in text
+    (table * 100).iloc[:, 0].to_csv("market.csv", index_label="date")
+    refused = run("validate odd.csv --benchmark market.csv").err
+    assert "--benchmark-kind percent" in refused
+    assert "'kind=1'" in refused
+
+
 def test_a_ledger_counts_wider_grids_but_not_reruns(run):
     def counts(values):
         line = f"validate prices.csv --strategy ma_cross --param fast={values} --param slow=50"
@@ -219,7 +272,9 @@ def test_names_reach_the_terminal_as_text(run):
         ("validate edge.csv --train 5000", "Too little data"),
         ("validate edge.csv --train 6m", "not a window"),
         ("validate edge.csv --cost-bps 10", "--cost-bps needs --strategy"),
-        ("validate edge.csv --n-trials 0", "at least 1"),
+        ("validate edge.csv --n-trials 0", "--n-trials must be a whole number of at least 1"),
+        ("validate prices.csv --strategy ma_cross --jobs 0", "--jobs must be"),
+        ("validate prices.csv --strategy ma_cross --param fast=0 --param slow=9", ": fast must be"),
         ("validate edge.csv --seed -1", "--seed"),
         ("validate edge.csv --report edge.csv", "would be lost"),
         ("validate prices.csv --strategy rules.py:trend --report rules.py", "end in .html"),

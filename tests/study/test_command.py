@@ -58,7 +58,7 @@ def test_the_commands_defaults_and_help_follow_the_librarys():
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["--world", "mars"], "Unknown --world 'mars'"),
+        (["--world", "mars"], "Unknown world 'mars'"),
         (["--world", "trend-grid", "--regime", "drift"], "The choices are: brief, medium"),
         (["--runs", "4"], "Set --runs to at least 12"),
         (["--scoreboard", "--check"], "do not go with"),

@@ -3,7 +3,7 @@ import threading
 import pytest
 
 from foldwise import progress
-from foldwise.web import job
+from foldwise.web import submission
 from tests.browser import chromium, page  # noqa: F401
 from tests.web.serving import serving
 
@@ -31,12 +31,12 @@ class Hold:
 
 @pytest.fixture
 def hold(monkeypatch):
-    held, validate = Hold(), job.validate
+    held, validate = Hold(), submission.validate
 
     def slowly(*args, **options):
         held()
         return validate(*args, **options)
 
-    monkeypatch.setattr(job, "validate", slowly)
+    monkeypatch.setattr(submission, "validate", slowly)
     yield held
     held.released.set()

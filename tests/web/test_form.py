@@ -10,9 +10,8 @@ from hypothesis import strategies as st
 
 import foldwise as fw
 from foldwise.files import inspect_file
-from foldwise.typed import SCHEMES, scheme_from
-from foldwise.web import fields
-from foldwise.web.form import with_labels
+from foldwise.options import SCHEMES, scheme_from
+from foldwise.web import fields, submission
 from tests.web.serving import messy_prices, returns_csv
 
 
@@ -32,11 +31,17 @@ def prices(tool):
         ({"ma_cross.fast": ""}, "ma_cross.fast", "at least one value"),
         ({"ma_cross.slow": "50, 0"}, "ma_cross.slow", "Slow must be a whole number"),
         ({"ma_cross.slow": "200:50:10"}, "ma_cross.slow", "not a range"),
-        ({"ma_cross.fast": "300"}, "ma_cross.fast", "needs fast below slow"),
+        ({"ma_cross.fast": "300"}, "grid", "needs fast below slow"),
         ({"ma_cross.slow": "5000"}, "grid", "never ready"),
         ({"strategy": "cross_sectional_momentum"}, "grid", "only one"),
         ({"cost_bps": "-1"}, "cost_bps", "Cost must be at least 0"),
         ({"cost_bps": "true"}, "cost_bps", "not a number"),
+        ({"delay": "99999"}, "delay", "Delay “99999” leaves too few bars"),
+        ({"target_volatility": "10%", "volatility_window": "999"}, "volatility_window", "too few"),
+        ({"train": "1y", "gap": "5000"}, "gap", "Too little data"),
+        ({"scheme": "cpcv", "embargo": "5000", "embargo_sides": "both"}, "embargo", "Too little"),
+        ({"start": "2019", "end": "2018"}, "end", "End “2018” is before Start “2019”"),
+        ({"end": "2001"}, "end", "No row lies between Start and End"),
         ({"delay": "0.5"}, "delay", "whole number"),
         ({"target_volatility": "10"}, "target_volatility", "pass 0.1"),
         ({"train": "5 parsecs"}, "train", "Train “5 parsecs” is not a window"),
@@ -48,7 +53,7 @@ def prices(tool):
         ({"risk_free": "4"}, "risk_free", "for 4%, give 0.04"),
         ({"n_trials": "0"}, "n_trials", "at least 1"),
         ({"horizon": "soon"}, "horizon", "not a window"),
-        ({"seed": "-1"}, "seed", "at least 0"),
+        ({"seed": "-1"}, "seed", "Seed must be a whole number of at least 0"),
     ],
 )
 def test_a_fault_is_laid_at_its_field(tool, prices, form, field, words):
@@ -133,7 +138,9 @@ def drawn(picture, kind, n_rows, n_bars):
 )
 def test_the_picture_has_the_folds_of_the_swept_table(tool, prices, scheme, options):
     trials = fw.sweep(fw.read_prices(io.BytesIO(messy_prices())), fw.strategies.ma_cross, delay=2)
-    trains, tests = zip(*scheme_from(scheme, options).split(trials.returns), strict=True)
+    trains, tests = zip(
+        *scheme_from({"scheme": scheme, **options}).split(trials.returns), strict=True
+    )
     form = {"delay": "2", "scheme": scheme, **options}
     picture = tool.ask("check", prices, form)["parts"]["folds"]
     for kind, windows in (("train", trains), ("test", tests)):
@@ -168,7 +175,7 @@ TEXTS = st.one_of(
     st.sampled_from(["0.999", "1:1e9", ":", ",", '"', "%", "1e-320", "\0", "0001", "9999"]),
     st.text(max_size=6),
 )
-NAMES = [field.name for field in (*fields.ALL, *fields.grid_fields("ma_cross"))]
+NAMES = [field.name for field in (*fields.FIELDS.values(), *fields.grid_fields("ma_cross"))]
 
 
 @given(st.sampled_from(list(SCHEMES)), st.dictionaries(st.sampled_from(NAMES), TEXTS, max_size=3))
@@ -177,6 +184,23 @@ def test_any_text_gets_an_answer_that_the_page_can_place(tool, scheme, form):
     assert errors.keys() <= {*NAMES, "file", "grid"}
 
 
-def test_users_words_and_calls_are_not_relabelled():
-    for message in ("No column is called 'kind=x'.", "In Rolling(train=5).", "The test is short."):
-        assert with_labels(message) == message
+def test_options_get_their_labels_and_users_words_stay(tool):
+    file = tool.upload(returns_csv(["kind=1", "cost_bps is"]))
+    assert "Kind “Returns, in percent”" in tool.errors(file)["kind"]
+    assert tool.errors(file, {"kind": "percent", "columns": "start="})["columns"] == (
+        "No column is called 'start='. Set Columns from 'kind=1', 'cost_bps is'."
+    )
+    form = {"kind": "percent", "start": "2015-01-05"}
+    assert "2 rows by Start and End." in tool.ask("read", file, form)["parts"]["summary"]
+    page = tool.get(f"/runs/{tool.finish(file, form)}/report.html").text
+    assert "2 rows by Start and End." in page
+    assert "by start=" not in page
+
+
+def test_a_blank_cost_or_rate_is_not_set(tool, prices, monkeypatch):
+    calls = []
+    for name, function in (("sweep", fw.sweep), ("validate", fw.validate)):
+        spy = lambda *args, call=function, **given: calls.append(given) or call(*args, **given)  # noqa: E731
+        monkeypatch.setattr(submission, name, spy)
+    tool.finish(prices, {"cost_bps": "", "risk_free": " "})
+    assert calls == [{}, {"benchmark": None, "select": "sharpe"}]

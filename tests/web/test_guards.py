@@ -8,7 +8,7 @@ import pytest
 
 import foldwise as fw
 from foldwise import report, sample
-from foldwise.web.downloads import Downloads
+from foldwise.web.runs import Downloads
 from tests.web.serving import messy_prices, returns_csv, serving
 
 PERCENT = {"kind": "percent"}

@@ -3,7 +3,7 @@
 import re
 import threading
 
-from foldwise.web import job
+from foldwise.web import submission
 from tests.web.serving import messy_prices, returns_csv
 
 PERCENT = {"kind": "percent"}
@@ -25,14 +25,14 @@ def test_it_answers_during_a_run_and_cancelling_stops_the_work(tool, hold):
 
 
 def test_a_new_run_replaces_one_that_is_deaf_but_never_works_beside_it(tool, monkeypatch):
-    entered, released, validate = threading.Semaphore(0), threading.Event(), job.validate
+    entered, released, validate = threading.Semaphore(0), threading.Event(), submission.validate
 
     def deaf(*args, **options):
         entered.release()
         released.wait(60)
         return validate(*args, **options)
 
-    monkeypatch.setattr(job, "validate", deaf)
+    monkeypatch.setattr(submission, "validate", deaf)
     file = tool.upload(returns_csv("a"))
     first = tool.start(file, PERCENT)
     assert entered.acquire(timeout=60)
@@ -49,7 +49,7 @@ def test_a_new_run_replaces_one_that_is_deaf_but_never_works_beside_it(tool, mon
 
 
 def test_a_crash_is_reported_and_does_not_block_the_next_run(tool, monkeypatch, capsys):
-    monkeypatch.setattr(job, "validate", lambda *args, **options: 1 / 0)
+    monkeypatch.setattr(submission, "validate", lambda *args, **options: 1 / 0)
     file = tool.upload(returns_csv())
     for _ in range(2):
         assert "ZeroDivisionError" in tool.wait(tool.start(file, PERCENT))["errors"]["run"]

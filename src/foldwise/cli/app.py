@@ -1,27 +1,34 @@
-"""Route the arguments to a command, and turn its outcome into an exit status."""
+"""Route the arguments and any TOML file to a command, and turn its outcome into an exit status."""
 
+import argparse
+import inspect
 import sys
+import tomllib
 import traceback
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
 
 from cyclopts import App, CycloptsError, Parameter
+from cyclopts.config import Dict
 
-from foldwise.cli import terminal
-from foldwise.cli.config import split_config
+from foldwise.cli import commands, terminal
+from foldwise.cli.study import study
 from foldwise.cli.terminal import BAD_INPUT, ENDED_EARLY
-from foldwise.errors import InputError, spelled
+from foldwise.errors import InputError, Mention, spelled
+from foldwise.options import as_flag
 
 CRASHED, INTERRUPTED = 70, 130
 
-COMMANDS = {
-    "demo": "Validate a strategy on a simulated market, then reveal the truth.",
-    "validate": "Is the edge real, what to deploy, and what Sharpe ratio to expect.",
-    "sweep": "Run a strategy over a grid, and save the table of returns.",
-    "audit": "Check a strategy for look-ahead and other leaks.",
-    "inspect": "Show how a file is read.",
-    "study": "Score validation methods in worlds where the truth is known.",
-    "serve": "Open the browser tool.",
-}
+COMMANDS: Sequence[Callable[..., Any]] = (
+    commands.demo,
+    commands.validate,
+    commands.sweep,
+    commands.audit,
+    commands.inspect,
+    study,
+    commands.serve,
+)
 
 _EPILOGUE = """\
 --config FILE takes any command's options from a TOML file.
@@ -33,13 +40,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command, and return its exit status."""
     given = list(sys.argv[1:] if arguments is None else arguments)
     try:
-        tokens, config = split_config(given, COMMANDS)
+        tokens, config = _split_config(given)
         app = application()
         app.config = config
-        with terminal.invoked_as(given, owns_process=arguments is None):
+        with terminal.invocation(owns_process=arguments is None):
             return app(tokens) or 0
     except InputError as error:
-        terminal.complain(spelled(error.message, terminal.as_flag))
+        terminal.complain(spelled(error.message, _spelling))
     except CycloptsError as error:
         terminal.complain(str(error))
     except OSError as error:
@@ -70,8 +77,8 @@ def application() -> App:
         suppress_keyboard_interrupt=False,
         result_action="return_value",
     )
-    for place, (name, summary) in enumerate(COMMANDS.items()):
-        app.command(f"foldwise.cli.{name}:{name}", name=name, help=summary, sort_key=place)
+    for place, command in enumerate(COMMANDS):
+        app.command(command, sort_key=place)
     return app
 
 
@@ -79,3 +86,45 @@ def _version() -> str:
     from importlib.metadata import version
 
     return version("foldwise")
+
+
+def _spelling(mention: Mention) -> str:
+    """A flag, unless no command has it: a strategy's parameter keeps its name."""
+    is_flag = any(mention.option in inspect.signature(each).parameters for each in COMMANDS)
+    return as_flag(mention) if is_flag else mention.in_python
+
+
+def _split_config(arguments: list[str]) -> tuple[list[str], list[Dict]]:
+    """The arguments without ``--config FILE``, and the options that the file sets."""
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False, exit_on_error=False)
+    parser.add_argument("--config", type=Path)
+    try:
+        parsed, rest = parser.parse_known_args(arguments)
+    except argparse.ArgumentError as error:
+        raise InputError("--config needs the name of a TOML file.") from error
+    if parsed.config is None:
+        return rest, []
+    document = _read_toml(parsed.config)
+    # Keys at the top go to whichever command runs, and those under [validate] only to that one.
+    own = document.get(rest[0] if rest else "", {})
+    if not isinstance(own, dict):
+        raise InputError(f"In {parsed.config}, [{rest[0]}] must be a table of options.")
+    tables = [command.__name__ for command in COMMANDS]
+    options = {key: value for key, value in document.items() if key not in tables} | own
+    options = {key.replace("_", "-"): _as_typed(value) for key, value in options.items()}
+    return rest, [Dict(options, source=str(parsed.config), use_commands_as_keys=False)]
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise InputError(f"{path} is not valid TOML in UTF-8: {error}") from error
+
+
+def _as_typed(value: Any) -> Any:
+    """A value as it would be typed. A table, such as ``param``, becomes ``name=a,b,c`` items."""
+    if isinstance(value, dict):
+        listed = {name: item if isinstance(item, list) else [item] for name, item in value.items()}
+        return [f"{name}={','.join(map(str, items))}" for name, items in listed.items()]
+    return value if isinstance(value, bool | list) else str(value)

@@ -1,7 +1,7 @@
-"""Turn files and flags into what the library takes."""
+"""Turn files, and the options that the user has ``given``, into what the library takes."""
 
 import io
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,12 +9,10 @@ import pandas as pd
 
 from foldwise import strategies
 from foldwise.backtest import load_strategy, sweep
-from foldwise.cli.options import StrategyOptions, TradingOptions, given
 from foldwise.data.trials import Trials
-from foldwise.errors import InputError, check_choice
+from foldwise.errors import InputError, Mention, check_choice, refusal, spelled
 from foldwise.files import (
     Question,
-    ReadOptions,
     count_tried,
     inspect_file,
     open_trials,
@@ -23,55 +21,67 @@ from foldwise.files import (
     read_table,
 )
 from foldwise.files.sources import read_bytes
-from foldwise.typed import parse_grid
+from foldwise.options import COMPUTING, READING, STRATEGY, TRADING, among, as_flag, parse_grid
+
+Given = Mapping[str, Any]
 
 
-def strategy_arguments(file: str, reading: ReadOptions, options: StrategyOptions) -> dict[str, Any]:
+def trials_and_benchmark(files: Sequence[str], given: Given) -> tuple[pd.DataFrame | Trials, Any]:
+    """What ``validate`` judges: the returns in some files, or a sweep of one file's prices."""
+    if "strategy" not in given:
+        # A cost that is silently ignored would give a wrong answer.
+        for name in among(given, (*STRATEGY, *TRADING, *COMPUTING)):
+            why = "A table of returns has no positions to trade or charge."
+            raise refusal(name, f"needs --strategy. {why}")
+        return _returns_and_benchmark(files, given)
+    if len(files) > 1:
+        raise refusal("strategy", "takes one file of prices. Put the assets in one file.")
+    benchmark = _benchmark_file(given)
+    return swept(files[0], given), benchmark
+
+
+def strategy_arguments(file: str, given: Given) -> dict[str, Any]:
     """The arguments that ``sweep`` and ``audit`` share."""
-    if options.strategy is None:
+    if "strategy" not in given:
         raise InputError(
             f"Name a strategy with --strategy: one of {', '.join(strategies.BY_NAME)}, or "
-            "my_file.py:my_function."
+            "my_file.py:my_function.",
+            "strategy",
         )
-    return {
-        "strategy": _strategy(options.strategy),
-        "grid": parse_grid(options.param) or None,
-        "prices": read_prices(file, **given(reading)),
-        "universe": None if options.universe is None else read_table(options.universe),
-        "output": options.output or "positions",
+    return among(given, STRATEGY) | {
+        "strategy": _strategy(given["strategy"]),
+        "grid": parse_grid(given.get("grid", ())) or None,
+        "prices": read_prices(file, **among(given, READING)),
+        "universe": read_table(given["universe"]) if "universe" in given else None,
     }
 
 
-def swept(
-    arguments: dict[str, Any],
-    trading: TradingOptions,
-    periods_per_year: float | None,
-    ledger: Path | None,
-) -> Trials:
+def swept(file: str, given: Given) -> Trials:
     """The sweep that the flags describe."""
-    options = given(trading)
-    options["n_jobs"] = options.pop("jobs", None)
-    return sweep(**arguments, **options, periods_per_year=periods_per_year, ledger=ledger)
+    keywords = {name: given[name] for name in sweep.__kwdefaults__ or () if name in given}
+    return sweep(**keywords | strategy_arguments(file, given))
 
 
-def returns_and_benchmark(
-    files: Sequence[str],
-    reading: ReadOptions,
-    periods_per_year: float | None,
-    benchmark: str | None,
-    benchmark_kind: str | None,
-) -> tuple[pd.DataFrame | Trials, Any]:
+def trials_tried(table: pd.DataFrame | Trials, given: Given) -> int | None:
+    """``n_trials``, or the rows of optimisers' summaries if those are more."""
+    if not given.get("tried"):
+        return given.get("n_trials")
+    held = table.n_configurations if isinstance(table, Trials) else table.shape[1]
+    return max(sum(map(count_tried, given["tried"])), given.get("n_trials", 0), held)
+
+
+def _returns_and_benchmark(files: Sequence[str], given: Given) -> tuple[pd.DataFrame | Trials, Any]:
     """The returns in some files, and the benchmark's: one of their columns, or another file."""
-    options, file = given(reading), files[0]
+    options, file, benchmark = among(given, READING), files[0], given.get("benchmark")
     piped = read_bytes(file) if list(files) == ["-"] else None
 
     def source() -> Any:
         return io.BytesIO(piped) if piped is not None else file if len(files) == 1 else list(files)
 
     if benchmark is None or Path(benchmark).is_file():
-        market = benchmark_file(benchmark, benchmark_kind)
+        market = _benchmark_file(given)
         if len(files) == 1 and Path(file).suffix.lower() in (".parquet", ".npy") and not options:
-            return open_trials(file, periods_per_year=periods_per_year), market
+            return open_trials(file, periods_per_year=given.get("periods_per_year")), market
         return read_returns(source(), **options), market
     try:
         table = read_returns(source(), **options)
@@ -81,34 +91,29 @@ def returns_and_benchmark(
         others = [name for name in question.choices if name != benchmark]
         table = read_returns(source(), **options | {"columns": others})
     if benchmark in table.columns.to_flat_index():
-        if benchmark_kind is not None:
-            raise InputError("A column is read as its table is. Leave out benchmark_kind=.")
+        if "benchmark_kind" in given:
+            raise refusal("benchmark_kind", "is not for a column, which is read as its table is.")
         return table.drop(columns=benchmark), table[benchmark]
     if benchmark in inspect_file(source(), **options).columns:
-        options |= {"columns": [benchmark], "kind": benchmark_kind or reading.kind}
+        options |= {"columns": [benchmark], "kind": given.get("benchmark_kind", given.get("kind"))}
         return table, read_returns(source(), **options)
-    raise InputError(f"--benchmark {benchmark} names no column of {file}, and no file.")
+    raise refusal("benchmark", f"{benchmark} names no column of {file}, and no file.")
 
 
-def trials_tried(
-    summaries: Sequence[Path], n_trials: int | None, table: pd.DataFrame | Trials
-) -> int | None:
-    """``n_trials``, or the rows of optimisers' summaries if those are more."""
-    if not summaries:
-        return n_trials
-    held = table.n_configurations if isinstance(table, Trials) else table.shape[1]
-    return max(sum(map(count_tried, summaries)), n_trials or 0, held)
-
-
-def benchmark_file(path: str | None, kind: str | None) -> pd.DataFrame | None:
+def _benchmark_file(given: Given) -> pd.DataFrame | None:
     """The returns of a benchmark, from a file of its prices or its returns."""
-    if path is None:
+    if (path := given.get("benchmark")) is None:
         return None
     try:
-        return read_returns(path, kind=kind or inspect_file(path).kind)
+        return read_returns(path, kind=given.get("benchmark_kind") or inspect_file(path).kind)
     except InputError as error:
-        message = str(error).replace("kind=", "benchmark_kind=")
-        raise InputError(f"In the benchmark's file: {message}") from error
+        message = f"In the benchmark's file: {spelled(error.message, _for_benchmark)}"
+        raise InputError(message, "benchmark") from error
+
+
+def _for_benchmark(mention: Mention) -> str:
+    renamed = mention._replace(option="benchmark_kind")
+    return as_flag(renamed if mention.option == "kind" else mention)
 
 
 def _strategy(name: str) -> Callable[..., Any]:

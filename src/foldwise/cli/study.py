@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 from cyclopts import Parameter
 
 from foldwise.cli import terminal
+from foldwise.cli.commands import takes
 from foldwise.errors import InputError
-from foldwise.results import versioned
+from foldwise.options import OPTIONS
 
 if TYPE_CHECKING:
     from foldwise.study.published import Check
@@ -16,6 +17,7 @@ NOT_REPRODUCED = 1
 _ERROR_RATES_SEED = 404
 
 
+@takes(OPTIONS["select"], OPTIONS["n_jobs"], OPTIONS["scheduler"])
 def study(
     *,
     out: Path | None = None,
@@ -24,15 +26,13 @@ def study(
     runs: int | None = None,
     sweep_runs: int = 1500,
     seed: int = 101,
-    select: str = "sharpe",
     no_figures: bool = False,
     check: bool = False,
     scoreboard: bool = False,
     error_rates: bool = False,
     traps: bool = False,
     json: bool = False,
-    jobs: int | None = None,
-    scheduler: str | None = None,
+    **options: Any,
 ) -> int:
     """Score validation methods in worlds where the truth is known.
 
@@ -51,8 +51,6 @@ def study(
         Runs for each train length in the window sweep. 0 skips the sweep.
     seed
         Of the main runs. The sweep's is 202 more.
-    select
-        How every procedure picks: sharpe, mean, sortino, calmar, plateau or forecast.
     no_figures
         Write no figures.
     check
@@ -65,12 +63,8 @@ def study(
         Measure how often each trap passes instead, and a real edge beside it. --world names one.
     json
         Print JSON.
-    jobs
-        Local cores to use, or -1 for all.
-    scheduler
-        The address of a Dask scheduler to run on.
     """
-    options: dict[str, Any] = {"n_jobs": jobs, "scheduler": scheduler}
+    select = options.pop("select", "sharpe")
     if runs is not None:
         options["runs"] = runs
     of_the_paper = out or check or regime or select != "sharpe"
@@ -85,7 +79,7 @@ def study(
     if scoreboard:
         return _scoreboard(world, options | {"rng": seed}, json)
     if error_rates:
-        if jobs or scheduler:
+        if options.keys() - {"runs"}:
             raise InputError("--error-rates takes only --world, --runs, --seed and --json.")
         return _error_rates(world, runs, seed + _ERROR_RATES_SEED, json)
 
@@ -95,13 +89,13 @@ def study(
         output.check_folder(out)
     with terminal.working():
         options |= {"seed": seed, "sweep_runs": sweep_runs, "regimes": regime, "select": select}
-        found = run("paper" if world is None else world, **options)
-        written = [] if out is None else output.write(found, out, figures=not no_figures)
-    checked = published.check(found) if check else None
+        outcome = run("paper" if world is None else world, **options)
+        written = [] if out is None else output.write(outcome, out, figures=not no_figures)
+    checked = published.check(outcome) if check else None
     if json:
-        terminal.show_json(versioned((checked or found).to_dict()))
+        terminal.show_json((checked or outcome).to_dict())
     else:
-        terminal.show(output.as_text(found) if checked is None else _check_text(checked))
+        terminal.show(output.as_text(outcome) if checked is None else _check_text(checked))
     if written:
         terminal.tell(f"Wrote to {out}: {', '.join(path.name for path in written)}")
     return NOT_REPRODUCED if checked and not checked.reproduced else 0
@@ -134,7 +128,7 @@ def _scoreboard(world: str | None, options: dict[str, Any], json: bool) -> int:
     with terminal.working():
         board = scoreboard(world, **options)
     if json:
-        terminal.show_json(versioned(board.to_dict()))
+        terminal.show_json(board.to_dict())
     else:
         tables = (board.worlds, board.markets, board.table)
         shown = [table_text(table) for table in tables if table is not None and len(table)]
@@ -151,7 +145,7 @@ def _error_rates(world: str | None, runs: int | None, seed: int, json: bool) -> 
         worlds = tuple(WORLDS) if world is None else (world,)
         rates = error_rates(worlds, runs=RUNS if runs is None else runs, seed=seed)
     if json:
-        terminal.show_json(versioned(rates.to_dict()))
+        terminal.show_json(rates.to_dict())
     else:
         terminal.show("False positives", table_text(rates.false_positives))
         terminal.show("\nPower", table_text(rates.power))
@@ -165,7 +159,7 @@ def _traps(name: str | None, options: dict[str, Any], json: bool) -> int:
     with terminal.working():
         rates = trap_rates(None if name is None else [name], **options)
     if json:
-        terminal.show_json(versioned(rates.to_dict()))
+        terminal.show_json(rates.to_dict())
     else:
         terminal.show(table_text(rates.table))
     return 0

@@ -4,10 +4,9 @@ import ctypes
 import json
 import os
 import re
-import shlex
 import sys
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -17,7 +16,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
 from foldwise import progress
-from foldwise.errors import InputError, Mention
+from foldwise.errors import InputError
 
 if TYPE_CHECKING:
     from rich.console import Console, RenderableType
@@ -27,9 +26,6 @@ ENDED_EARLY = "The strategy, or a library that it calls, ended the process. It m
 
 _STDOUT, _STDERR = 1, 2
 
-# The library's messages name its keywords, which are flags here. Calls are left as they are.
-_KEYWORD = re.compile(r"""\w\([^()]*\)|\b([a-z_]+)=(?:["']([^"']*)["']|(True\b)|(?=[\s.,;)]|$))""")
-_FLAGS = {"n_jobs": "jobs", "rng": "seed"}
 # Control characters in a file's text could rewrite what the terminal shows.
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _QUIET_SECONDS = 0.5
@@ -38,53 +34,46 @@ _WIDEST = 100
 
 @dataclass
 class _Invocation:
-    command: str
     results: TextIO
     undo: ExitStack = field(default_factory=ExitStack)
     """Ends the guard against the user's code, once there is one."""
     guarded: bool = False
 
 
-_invocation: ContextVar[_Invocation | None] = ContextVar("invocation", default=None)
+_current: ContextVar[_Invocation | None] = ContextVar("invocation", default=None)
 
 
 @contextmanager
-def invoked_as(arguments: Sequence[str], *, owns_process: bool = False) -> Iterator[None]:
-    """Remember the command, and let a terminal with a narrow encoding print any name.
+def invocation(*, owns_process: bool = False) -> Iterator[None]:
+    """Span one command, and let a terminal with a narrow encoding print any name.
 
     A command that owns the process leaves its guard up, for what the user's code does at exit.
     """
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
-    invocation = _Invocation(shlex.join(["foldwise", *arguments]), sys.stdout)
-    token = _invocation.set(invocation)
+    current = _Invocation(sys.stdout)
+    token = _current.set(current)
     with ExitStack() as ending:
-        ending.callback(_invocation.reset, token)
+        ending.callback(_current.reset, token)
         if not owns_process:
-            ending.enter_context(invocation.undo)
+            ending.enter_context(current.undo)
         ending.enter_context(_native_exit_refused())
         yield
-        invocation.results.flush()
-
-
-def command() -> str:
-    """The command that is running, as it would be typed again."""
-    invocation = _invocation.get()
-    return invocation.command if invocation else "foldwise"
+        current.results.flush()
 
 
 def _results() -> TextIO:
-    invocation = _invocation.get()
-    return invocation.results if invocation else sys.stdout
+    current = _current.get()
+    return current.results if current else sys.stdout
 
 
 def _guard() -> None:
     """From here on only results reach standard output, and only the command sets its status."""
-    invocation = _invocation.get()
-    if invocation is None or invocation.guarded:
+    current = _current.get()
+    if current is None or current.guarded:
         return
-    invocation.guarded, undo, stdout = True, invocation.undo, sys.stdout
+    current.guarded, undo, stdout = True, current.undo, sys.stdout
     stdout.flush()
     # Native code writes to the descriptor, and worker processes inherit it.
     original = os.dup(_STDOUT)
@@ -93,7 +82,7 @@ def _guard() -> None:
         copy = os.fdopen(
             original, "w", encoding=stdout.encoding, errors=stdout.errors, closefd=False
         )
-        invocation.results = undo.enter_context(copy)
+        current.results = undo.enter_context(copy)
     undo.callback(os.dup2, original, _STDOUT)
     os.dup2(_STDERR, _STDOUT)
     undo.callback(_flush_buffers, stdout)
@@ -197,8 +186,10 @@ def _console() -> "Console":
 
 
 def show_json(document: Mapping[str, Any]) -> None:
-    """Print a result as JSON, and nothing else."""
-    print(json.dumps(document, allow_nan=False), file=_results())
+    """Print a result as JSON, under its schema's version, and nothing else."""
+    from foldwise.results import versioned
+
+    print(json.dumps(versioned(document), allow_nan=False), file=_results())
 
 
 def tell(message: str) -> None:
@@ -208,32 +199,9 @@ def tell(message: str) -> None:
 
 def complain(message: str) -> None:
     """Say why the command cannot go on."""
-    tell(f"Error: {with_flags(message)}")
+    tell(f"Error: {message}")
 
 
 def printable(text: str) -> str:
     """``text`` without control characters."""
     return _CONTROLS.sub("?", text)
-
-
-def with_flags(message: str) -> str:
-    """A library message in the command line's terms.
-
-    >>> with_flags('Pass kind="percent", or periods_per_year=.')
-    'Pass --kind percent, or --periods-per-year.'
-    """
-    return _KEYWORD.sub(_as_flag, message)
-
-
-def as_flag(mention: Mention) -> str:
-    """An option as the command line writes it."""
-    flag = "--" + _FLAGS.get(mention.option, mention.option).replace("_", "-")
-    return flag if mention.value is None else f"{flag} {shlex.quote(mention.value)}"
-
-
-def _as_flag(match: re.Match[str]) -> str:
-    name, value, _ = match.groups()
-    if name is None:
-        return match.group()
-    flag = "--" + _FLAGS.get(name, name).replace("_", "-")
-    return f"{flag} {shlex.quote(value)}" if value else flag

@@ -97,12 +97,11 @@ class Scheme(ABC):
         return request
 
     def __repr__(self) -> str:
-        scheme: Any = self
-        fields = list(dataclasses.fields(scheme)) if dataclasses.is_dataclass(scheme) else []
-        # A scheme's own options come after those that it inherits, and matter more.
-        fields.sort(key=lambda field: not field.metadata.get("essential"))
-        options = (_option(field, getattr(self, field.name)) for field in fields)
-        return f"{type(self).__name__}({', '.join(filter(None, options))})"
+        options = (
+            f"{field.name}={getattr(self, field.name)!r}" if field.repr else f"{field.name}=..."
+            for field in stated_fields(self)
+        )
+        return f"{type(self).__name__}({', '.join(options)})"
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -160,13 +159,15 @@ def _crowding_option(scheme: Any, timeline: Timeline) -> str:
     return "scheme"
 
 
-def _option(field: "dataclasses.Field[Any]", value: Any) -> str:
-    if value is None:
-        return ""
-    if not field.repr:
-        return f"{field.name}=..."
-    essential_or_changed = field.metadata.get("essential") or value != field.default
-    return f"{field.name}={value!r}" if essential_or_changed else ""
+def stated_fields(scheme: Any) -> "list[dataclasses.Field[Any]]":
+    """The options that describe a scheme: those that are essential, and then those changed."""
+    stated = [
+        field
+        for field in (dataclasses.fields(scheme) if dataclasses.is_dataclass(scheme) else ())
+        if (value := getattr(scheme, field.name)) is not None
+        and (not field.repr or field.metadata.get("essential") or value != field.default)
+    ]
+    return sorted(stated, key=lambda field: not field.metadata.get("essential"))
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)

@@ -9,15 +9,10 @@ import pandas as pd
 
 from foldwise.arrays import Bools
 from foldwise.errors import InputError, check_choice, check_number, phrase, setting
+from foldwise.options import READING
 from foldwise.wording import first_few
 
-CHOICES: Mapping[str, tuple[str, ...]] = {
-    "kind": ("prices", "fraction", "percent", "log", "cumulative", "equity", "pnl", "trades"),
-    "date_order": ("day-first", "month-first", "year-first"),
-    "decimal": ("point", "comma"),
-    "duplicates": ("first", "last"),
-    "splits": ("adjust", "keep"),
-}
+CHOICES = {option.name: option.choices for option in READING if option.choices}
 """The values of each option that has a fixed set of them."""
 
 

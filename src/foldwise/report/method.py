@@ -29,11 +29,7 @@ def _method_blocks(subject: Subject) -> Iterator[Block]:
     # The first screen has given all the notes, unless a leak took their place.
     yield Points("Notes", result.notes if subject.leaks else result.trials.notes)
     yield Points("On the design", result.robustness.advice)
-    seed = (
-        "a random generator whose state was not kept"
-        if source.seed is None
-        else f"seed {source.seed}"
-    )
+    seed = f"seed {source.seed}"
     yield Code(f"To reproduce it, with foldwise {source.version} and {seed}", source.command)
 
 

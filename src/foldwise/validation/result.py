@@ -6,9 +6,7 @@ from dataclasses import field, replace
 from importlib.metadata import version
 from typing import Any
 
-import numpy as np
-
-from foldwise.arrays import Floats, Seed
+from foldwise.arrays import Floats
 from foldwise.data.trials import Trials
 from foldwise.engine.performance import Performance
 from foldwise.engine.record import CrossValidation
@@ -25,8 +23,8 @@ class Provenance(Result):
     command: str
     source: str | None = None
     """The name of the file that was read, where a command or the browser tool read it."""
-    seed: int | None
-    """``None`` if a generator was passed."""
+    seed: int
+    """The one that was given, or that was drawn from a generator."""
     risk_free: float
     benchmark: str | None
     """``"buy-and-hold"``, or ``"the benchmark"`` where one was given."""
@@ -36,13 +34,13 @@ class Provenance(Result):
 
 
 def provenance_of(
-    trials: Trials, call: str, rng: Seed, risk_free: float, benchmark: str | None
+    trials: Trials, call: str, seed: int, risk_free: float, benchmark: str | None
 ) -> Provenance:
     """The provenance of ``call``, with the strategy and costs of a sweep."""
     return Provenance(
         version=version("foldwise"),
         command=call,
-        seed=None if isinstance(rng, np.random.Generator) else int(rng),
+        seed=seed,
         risk_free=risk_free,
         benchmark=benchmark,
         strategy=None if trials.recipe is None else trials.recipe.name,

@@ -4,14 +4,15 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from foldwise.arrays import DEFAULT_SEED, Floats, Seed, generator
+from foldwise.arrays import DEFAULT_SEED, Floats, Seed, as_seed, generator
 from foldwise.engine.crossval import cross_validation
 from foldwise.engine.performance import Performance, measure, rate_per_bar
 from foldwise.engine.record import CrossValidation, Plan
-from foldwise.engine.schemes import CPCV, Rolling, Scheme
+from foldwise.engine.schemes import CPCV, Rolling, Scheme, stated_fields
 from foldwise.engine.timeline import Window
 from foldwise.leakage import grid_edge_notes, idle_fold_notes
 from foldwise.ledger import LedgerPath
+from foldwise.options import SCHEMES, changed, python_call
 from foldwise.overfit.bootstrap import REPS, BootstrapOptions
 from foldwise.overfit.luck_tests import luck_tests_of
 from foldwise.progress import stages
@@ -81,7 +82,7 @@ def validate(
     >>> validate(returns, periods_per_year=252).verdict
     'pass'
     """
-    rule = as_rule(select)
+    rule, rng = as_rule(select), as_seed(rng)
     assessor = Assessor(
         trials,
         benchmark=benchmark,
@@ -126,10 +127,11 @@ def validate(
     )
     call = _call(
         plan.scheme,
-        with_benchmark=benchmark is not None,
-        select=rule.name,
+        select=select,
+        benchmark=benchmark,
         horizon=horizon,
         n_trials=assessor.n_trials if assessor.n_trials > table.n_configurations else None,
+        ledger=ledger,
         risk_free=risk_free,
         audit_runs=audit_runs,
         periods_per_year=periods_per_year,
@@ -164,8 +166,10 @@ def _assumptions(assessor: Assessor, risk_free: float | None) -> Iterator[str]:
     yield from assessor.looks.notes if assessor.looks else ()
 
 
-def _call(scheme: Scheme, *, with_benchmark: bool, **options: Any) -> str:
-    defaults = validate.__kwdefaults__ or {}
-    changed = [f"{key}={value!r}" for key, value in options.items() if value != defaults[key]]
-    market = ["benchmark=benchmark"] if with_benchmark else []
-    return f"fw.validate({', '.join(['trials', f'fw.{scheme!r}', *market, *changed])})"
+def _call(scheme: Scheme, **options: Any) -> str:
+    """The call that gives the same result. A scheme of the user's own class is a variable."""
+    written, name = "scheme", type(scheme).__name__
+    if name in SCHEMES.values() and type(scheme).__module__ == Scheme.__module__:
+        stated = {field.name: getattr(scheme, field.name) for field in stated_fields(scheme)}
+        written = python_call(name, **stated)
+    return python_call("validate", "trials", written, **changed(options))

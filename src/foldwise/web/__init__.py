@@ -1,14 +1,14 @@
 """The local browser tool: parse, call, show.
 
-- ``server`` listens, ``guards`` turns strangers away, and ``app`` routes the rest.
-- ``fields`` declares the page's form, and ``form`` reads what was typed. ``job`` and ``tables``
-  check it, and make the same calls as the command line.
-- ``uploads``, and ``runs`` with their ``downloads``, are kept on a ``shelf`` within the ``limits``.
-- ``views`` and ``pictures`` fill the templates. The page's script computes nothing.
+- ``server`` listens, turns other sites away, routes the rest, and keeps uploads and runs.
+- ``fields`` makes the page's form from the options, and reads what was typed in it.
+- ``submission`` checks an upload and a form, and makes the same calls as the command line.
+- ``runs`` does that work on a thread, and makes the downloads.
+- ``views`` fills the templates. The page's script computes nothing.
 """
 
-from foldwise.web.limits import Limits
 from foldwise.web.runs import warm_up
 from foldwise.web.server import Server
+from foldwise.web.submission import Limits
 
 __all__ = ["Limits", "Server", "warm_up"]

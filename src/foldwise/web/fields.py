@@ -1,37 +1,23 @@
-"""The page's fields. Each is named after the library's keyword, and blank means its default."""
+"""The page's form: a field for each option, what was typed in it, and which field is at fault.
+
+A blank field is an option that the user did not set, and is never passed on.
+"""
 
 import csv
-import dataclasses
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import KW_ONLY, dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import KW_ONLY, dataclass, replace
 from decimal import Decimal
 from typing import Any
 
-from foldwise.backtest.broker import DEFAULT_COST_BPS, Execution
-from foldwise.errors import InputError
-from foldwise.files import CHOICES
-from foldwise.selection import RULES
+from foldwise import options
+from foldwise.errors import InputError, Mention, check_choice, spelled
+from foldwise.options import OPTIONS, Option, parse_value, scheme_defaults
 from foldwise.strategies import BY_NAME
 from foldwise.strategies.base import REQUIRED, Bars, Switch
-from foldwise.typed import SCHEMES, parse_value
 
-
-@dataclass(frozen=True)
-class Field:
-    """One option, as the page shows it and as its text is read."""
-
-    name: str
-    label: str
-    hint: str = ""
-    _: KW_ONLY
-    parse: Callable[[str], Any] = str
-    default: str = ""
-    """What blank stands for, where that does not depend on the file."""
-    value: str = ""
-    """What the field holds at first."""
-    choices: Mapping[str, str] | None = None
-    """Each value's label, if the field is a menu."""
-    wide: bool = False
+FILE, GRID, RUN = "file", "grid", "run"
+"""Where a message goes if it is about the file, the grid or the run as a whole."""
 
 
 def number(text: str) -> int | float:
@@ -67,6 +53,12 @@ def names(text: str) -> list[str]:
     return [cell.strip() for cell in cells if cell.strip()]
 
 
+_PARSERS: Mapping[Any, Callable[[str], Any]] = {
+    str: str,
+    int: number,
+    float: real,
+    list[str]: names,
+}
 _WORDS = {
     "fraction": "Returns, as fractions",
     "percent": "Returns, in percent",
@@ -92,84 +84,74 @@ def in_words(value: str) -> str:
     return _WORDS.get(value) or value.replace("-", " ").capitalize()
 
 
-def _menu(name: str, label: str, values: Iterable[str], hint: str = "", **rest: Any) -> Field:
-    return Field(name, label, hint, choices={value: in_words(value) for value in values}, **rest)
+@dataclass(frozen=True)
+class Field:
+    """One option or parameter, as the page shows it and as its text is read."""
+
+    name: str
+    label: str
+    hint: str = ""
+    _: KW_ONLY
+    keyword: str = ""
+    """The option's name in Python."""
+    parse: Callable[[str], Any] = str
+    default: str = ""
+    """What blank stands for, where that does not depend on the file."""
+    value: str = ""
+    """What the field holds at first."""
+    choices: Mapping[str, str] | None = None
+    """Each value's label, if the field is a menu."""
+    wide: bool = False
+
+    @classmethod
+    def of(cls, option: Option) -> "Field":
+        default = option.shown_default or ("automatic" if option.choices else "")
+        return cls(
+            option.key,
+            option.label,
+            option.help.partition(". ")[0].removesuffix("."),
+            keyword=option.name,
+            parse=share if option.is_share else _PARSERS[option.type],
+            default=default.capitalize(),
+            choices=_menu(each for each in option.choices if each != option.default) or None,
+            wide=option.name in ("kind", "columns", "strategy", "benchmark"),
+        )
 
 
-READING = (
-    _menu("kind", "Kind", CHOICES["kind"], default="Automatic", wide=True),
-    Field("capital", "Capital", "The starting balance", parse=real),
-    Field("sheet", "Sheet", "Or the file in an archive"),
-    Field(
-        "columns", "Columns", "Names, or positions from 1, between commas", parse=names, wide=True
-    ),
-    Field("date_column", "Date column"),
-    _menu("date_order", "Date order", CHOICES["date_order"], default="Automatic"),
-    Field("start", "Start"),
-    Field("end", "End"),
-    _menu("decimal", "Decimal mark", CHOICES["decimal"], default="Automatic"),
-    Field("encoding", "Encoding", default="Automatic"),
-    _menu(
-        "duplicates", "Duplicates", CHOICES["duplicates"], "Row to keep for a date", default="Ask"
-    ),
-    _menu("splits", "Splits", CHOICES["splits"], "A jump that looks like one", default="Ask"),
+def _menu(values: Iterable[str]) -> dict[str, str]:
+    return {value: in_words(value) for value in values}
+
+
+def _never_blank(name: str, values: Iterable[str], first: str) -> Field:
+    return replace(Field.of(OPTIONS[name]), choices=_menu(values), value=first)
+
+
+READING = tuple(map(Field.of, options.READING))
+PERIODS = Field.of(OPTIONS["periods_per_year"])
+STRATEGY = _never_blank("strategy", BY_NAME, "ma_cross")
+TRADING = tuple(map(Field.of, options.TRADING))
+SCHEME, SELECT = (
+    _never_blank(name, OPTIONS[name].choices, OPTIONS[name].default)
+    for name in ("scheme", "select")
 )
-PERIODS = Field("periods_per_year", "Bars a year", parse=real)
+WINDOWS = tuple(map(Field.of, options.WINDOWS))
+BENCHMARK = replace(Field.of(OPTIONS["benchmark"]), default="None", choices={})
+VERDICT = tuple(Field.of(OPTIONS[name]) for name in ("risk_free", "n_trials", "horizon", "rng"))
 
-STRATEGY = _menu("strategy", "Built-in strategy", BY_NAME, value="ma_cross", wide=True)
-
-
-def _trading(name: str, label: str, hint: str, parse: Callable[[str], Any]) -> Field:
-    default = DEFAULT_COST_BPS if name == "cost_bps" else getattr(Execution, name)
-    return Field(
-        name, label, hint, parse=parse, default="None" if default is None else f"{default:g}"
+FIELDS = {
+    field.keyword: field
+    for field in (
+        *READING,
+        PERIODS,
+        STRATEGY,
+        *TRADING,
+        SCHEME,
+        SELECT,
+        *WINDOWS,
+        BENCHMARK,
+        *VERDICT,
     )
-
-
-TRADING = (
-    _trading("cost_bps", "Cost", "Basis points of each trade", real),
-    _menu("fill", "Fill", ("open", "close"), "Next open, where known", default="Automatic"),
-    _trading("borrow_bps", "Borrow fee", "Basis points a year, short", real),
-    _trading("delay", "Delay", "Further bars before a fill", number),
-    _trading("target_volatility", "Target volatility", "A year, as 10% or 0.1", share),
-    _trading("volatility_window", "Volatility window", "Bars", number),
-    _trading("max_leverage", "Max leverage", "When targeting volatility", real),
-)
-
-SCHEME = _menu("scheme", "Scheme", SCHEMES, value="rolling")
-SELECT = _menu("select", "Pick by", RULES, value="sharpe")
-MAIN_WINDOWS = (
-    Field("train", "Train"),
-    Field("test", "Test", default="A fifth of train"),
-    Field("k", "Folds"),
-    Field("groups", "Groups"),
-    Field("test_groups", "Test groups"),
-    Field("embargo", "Embargo", "Unused after each test"),
-)
-OTHER_WINDOWS = (
-    Field("step", "Step", "From one test to the next", default="As test"),
-    Field("gap", "Gap", "Between train and test"),
-    Field("refit_every", "Refit every", "Folds that keep one pick"),
-    _menu("tail", "Short last test", ("drop",), default="Keep"),
-    Field("label_horizon", "Label horizon", "How far an outcome reaches"),
-    _menu("embargo_sides", "Embargo sides", ("both",), default="After"),
-)
-WINDOWS = MAIN_WINDOWS + OTHER_WINDOWS
-
-BENCHMARK = Field(
-    "benchmark",
-    "Benchmark",
-    "A column. Exposure to it is no edge.",
-    default="None",
-    choices={},
-    wide=True,
-)
-JUDGING = (
-    Field("risk_free", "Risk-free rate", "A year, as 4% or 0.04", parse=share, default="0"),
-    Field("n_trials", "Trials", "All that you ever tried", parse=number),
-    Field("horizon", "Horizon", "How far ahead to forecast", default="1y"),
-    Field("seed", "Seed", "For the resamples", parse=number, default="0"),
-)
+}
 
 _SIDES = {"true": "Long only", "false,true": "Try both"}
 
@@ -204,20 +186,76 @@ def about(strategy: str) -> list[str]:
 def window_defaults(field: Field) -> dict[str, str]:
     """What a blank field stands for in each scheme that takes it."""
     return {
-        name: field.default if option.default is None else _as_length(option.default)
-        for name, scheme in SCHEMES.items()
-        for option in dataclasses.fields(scheme)
-        if option.name == field.name
+        scheme: f"{default:.0%}" if isinstance(default, float) else field.default
+        for scheme, default in scheme_defaults(field.keyword).items()
     }
 
 
-def window_fields(scheme: str) -> tuple[Field, ...]:
-    """The fields that a scheme takes."""
-    return tuple(field for field in WINDOWS if scheme in window_defaults(field))
+def as_label(mention: Mention) -> str:
+    """A message's mention of an option, as the page shows that option.
+
+    >>> as_label(Mention("kind", "log", 'kind="log"'))
+    'Kind “Log returns”'
+    """
+    if (field := FIELDS.get(mention.option)) is None:
+        return mention.in_python
+    if mention.value is None:
+        return field.label
+    return f"{field.label} “{(field.choices or {}).get(mention.value, mention.value)}”"
 
 
-def _as_length(value: Any) -> str:
-    return f"{value:.0%}" if isinstance(value, float) else str(value)
+class Refusal(Exception):
+    """What is wrong with a form: a message for each field at fault."""
+
+    def __init__(self, errors: Mapping[str, str]) -> None:
+        super().__init__(errors)
+        self.errors = errors
 
 
-ALL = (*READING, PERIODS, STRATEGY, *TRADING, SCHEME, SELECT, *WINDOWS, BENCHMARK, *JUDGING)
+@contextmanager
+def blaming(place: str) -> Iterator[None]:
+    """Lay an error at the field of its option, or at ``place`` if it has no such field."""
+    try:
+        yield
+    except InputError as error:
+        field = FIELDS.get(error.option or "")
+        raise Refusal({field.name if field else place: spelled(error.message, as_label)}) from error
+
+
+class Form:
+    """The text of each field. It gathers faults, so that the page shows them all at once."""
+
+    def __init__(self, typed: Mapping[str, str]) -> None:
+        self._typed = typed
+        self._errors: dict[str, str] = {}
+
+    def text(self, field: Field) -> str:
+        """What a field holds."""
+        return self._typed.get(field.name, field.value).strip()
+
+    def choice(self, field: Field) -> str:
+        """The choice in a menu that is never blank."""
+        with blaming(field.name):
+            return check_choice(field.keyword, self.text(field), field.choices or ())
+
+    def values(self, fields: Iterable[Field]) -> dict[str, Any]:
+        """The value of each field that is filled in and can be read, by its keyword."""
+        values = {}
+        for field in filter(self.text, fields):
+            with self.checking(field.name):
+                values[field.keyword] = field.parse(self.text(field))
+        return values
+
+    @contextmanager
+    def checking(self, place: str) -> Iterator[None]:
+        """As :func:`blaming`, but carry on after the block. :meth:`settle` raises the faults."""
+        try:
+            with blaming(place):
+                yield
+        except Refusal as refusal:
+            self._errors = {**refusal.errors, **self._errors}
+
+    def settle(self) -> None:
+        """Refuse the form if it has any fault."""
+        if self._errors:
+            raise Refusal(self._errors)

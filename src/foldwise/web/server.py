@@ -1,16 +1,58 @@
-"""Listen on loopback."""
+"""Listen on loopback, answer only the tool's own page, and keep its latest uploads and runs.
 
+Whatever takes work runs on a thread, so that the server always answers.
+"""
+
+import asyncio
 import os
+import secrets
 import socket
+import threading
+from collections import OrderedDict
+from collections.abc import Awaitable, Callable
+from importlib.resources import files
+from typing import Any, Generic, TypeVar
+from urllib.parse import parse_qsl
 
 import uvicorn
+from starlette.applications import Starlette
+from starlette.concurrency import run_in_threadpool
+from starlette.datastructures import Headers, MutableHeaders
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import (
+    HTMLResponse,
+    JSONResponse,
+    PlainTextResponse,
+    Response,
+    StreamingResponse,
+)
+from starlette.routing import Route
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from foldwise.errors import InputError, check_count
-from foldwise.web.app import make_app
-from foldwise.web.guards import LOOPBACK
-from foldwise.web.limits import Limits
+from foldwise.report import content_security_policy, static
+from foldwise.web import views
+from foldwise.web.fields import Form, Refusal
+from foldwise.web.runs import FILES, Run, Worker
+from foldwise.web.submission import SAMPLE_NAME, Limits, Reader, Submission, Upload
 
-USUAL_PORT = 8642
+Answer = TypeVar("Answer")
+Item = TypeVar("Item", Upload, Run)
+
+LOOPBACK, USUAL_PORT = "127.0.0.1", 8642
+
+_STATIC_TYPES = {"css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
+_LONGEST_NAME = 255
+_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+    ),
+    "Cache-Control": "no-store",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+}
 
 
 class Server:
@@ -25,7 +67,7 @@ class Server:
         self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.port: int = self.socket.getsockname()[1]
         config = uvicorn.Config(
-            make_app(self.port, limits or Limits()),
+            _application(self.port, limits or Limits()),
             log_level="warning",
             ws="none",
             proxy_headers=False,
@@ -59,3 +101,224 @@ def _listen(port: int | None) -> socket.socket:
             f"Cannot listen on port {port}: {os.strerror(error.errno or 0)}. Choose another, or "
             "leave the port out to get a free one."
         ) from error
+
+
+def _application(port: int, limits: Limits) -> ASGIApp:
+    """The tool, for a server on ``port`` of loopback."""
+    endpoints = _Endpoints(limits)
+    routes = [
+        Route("/", endpoints.page),
+        Route("/sample", endpoints.sample_file),
+        Route("/sample", endpoints.take_sample, methods=["POST"]),
+        Route("/files", endpoints.upload, methods=["POST"]),
+        Route("/files/{file}/read", endpoints.read, methods=["POST"]),
+        Route("/files/{file}/check", endpoints.check, methods=["POST"]),
+        Route("/files/{file}/run", endpoints.start, methods=["POST"]),
+        Route("/runs/{run}", endpoints.status),
+        Route("/runs/{run}/cancel", endpoints.cancel, methods=["POST"]),
+        Route("/runs/{run}/{download}", endpoints.download),
+        *_static_routes(),
+    ]
+    refusals = (HTTPException, Refusal, ClientDisconnect)
+    app = Starlette(routes=routes, exception_handlers=dict.fromkeys(refusals, _refuse))
+    return _OwnPageOnly(app, port)
+
+
+class _OwnPageOnly:
+    """Middleware that refuses other sites.
+
+    Any page in the user's browser can send requests to loopback. Its ``Origin`` gives it away, or
+    its ``Host`` does if it has pointed its own name at this machine.
+    """
+
+    def __init__(self, app: ASGIApp, port: int) -> None:
+        suffix = "" if port == 80 else f":{port}"
+        self._app, self._hosts = app, (LOOPBACK + suffix, "localhost" + suffix)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                headers = MutableHeaders(scope=message)
+                for name, value in _HEADERS.items():
+                    headers.setdefault(name, value)
+            await send(message)
+
+        refusal = f"foldwise answers only its own page, at http://{self._hosts[0]}/"
+        app = self._app if self._is_own(Headers(scope=scope)) else PlainTextResponse(refusal, 403)
+        await app(scope, receive, send_with_headers)
+
+    def _is_own(self, headers: Headers) -> bool:
+        host = headers.get("host")
+        return host in self._hosts and headers.get("origin") in (None, f"http://{host}")
+
+
+class _Store(Generic[Item]):
+    """Keeps items under names that cannot be guessed, and drops the least recently used.
+
+    The only item is never dropped.
+    """
+
+    def __init__(self, most: int, most_bytes: int, *, gone: str) -> None:
+        self._most, self._most_bytes, self._gone = most, most_bytes, gone
+        self._items: OrderedDict[str, Item] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def put(self, item: Item) -> str:
+        """Keep ``item``, and give its name."""
+        name = secrets.token_urlsafe(16)
+        with self._lock:
+            self._items[name] = item
+            self._trim()
+        return name
+
+    def get(self, name: str) -> Item:
+        """The item called ``name``."""
+        with self._lock:
+            if name not in self._items:
+                raise HTTPException(404, self._gone)
+            self._items.move_to_end(name)
+            item = self._items[name]
+            self._trim()  # A run grows when it ends.
+            return item
+
+    def _trim(self) -> None:
+        items = self._items
+        while len(items) > self._most or (
+            len(items) > 1 and sum(item.n_bytes for item in items.values()) > self._most_bytes
+        ):
+            items.popitem(last=False)
+
+
+class _Endpoints:
+    def __init__(self, limits: Limits) -> None:
+        self._limits, self._reader, self._worker = limits, Reader(limits), Worker(limits.seconds)
+        bounds = limits.kept, limits.kept_bytes
+        self._uploads = _Store[Upload](*bounds, gone="That file is no longer kept. Add it again.")
+        self._runs = _Store[Run](*bounds, gone="That run is no longer kept. Run it again.")
+        # One at a time, since each may fill much of the memory.
+        self._receiving, self._reading = asyncio.Lock(), asyncio.Lock()
+
+    def page(self, request: Request) -> Response:
+        return HTMLResponse(views.page(self._limits))
+
+    def sample_file(self, request: Request) -> Response:
+        return Response(Upload.sample().data, headers=_saved_as(SAMPLE_NAME), media_type="text/csv")
+
+    def take_sample(self, request: Request) -> Response:
+        return JSONResponse({**self._keep(Upload.sample()), "settings": views.sample_settings()})
+
+    async def upload(self, request: Request) -> Response:
+        name = request.query_params.get("name", "")[:_LONGEST_NAME] or "table.csv"
+        most = self._limits.upload_bytes
+        async with self._receiving:
+            data = await _body_within(request, most, views.too_large(self._limits))
+        return JSONResponse(self._keep(Upload(name, data)))
+
+    async def read(self, request: Request) -> Response:
+        return JSONResponse(await self._answer(request, self._describe_file))
+
+    async def check(self, request: Request) -> Response:
+        return JSONResponse(await self._answer(request, self._preview))
+
+    async def start(self, request: Request) -> Response:
+        run = self._worker.start(await self._answer(request, self._submit))
+        return JSONResponse({"run": self._runs.put(run)})
+
+    async def status(self, request: Request) -> Response:
+        return JSONResponse(self._runs.get(request.path_params["run"]).status())
+
+    async def cancel(self, request: Request) -> Response:
+        self._runs.get(request.path_params["run"]).cancel()
+        return await self.status(request)
+
+    async def download(self, request: Request) -> Response:
+        run, name = self._runs.get(request.path_params["run"]), request.path_params["download"]
+        if run.downloads is None or name not in FILES:
+            raise HTTPException(404, "The run has no such download.")
+        media_type, write = FILES[name]
+        headers = {} if "inline" in request.query_params else _saved_as(f"foldwise-{name}")
+        # The sandbox keeps the report's scripts from the tool, even in a tab of its own.
+        headers["Content-Security-Policy"] = (
+            f"{content_security_policy()}; frame-ancestors 'self'; sandbox allow-scripts"
+        )
+        return StreamingResponse(write(run.downloads), headers=headers, media_type=media_type)
+
+    def _keep(self, upload: Upload) -> dict[str, Any]:
+        return {"file": self._uploads.put(upload), "name": upload.name}
+
+    async def _answer(self, request: Request, work: Callable[[Upload, Form], Answer]) -> Answer:
+        upload = self._uploads.get(request.path_params["file"])
+        form = _form(await _body_within(request, self._limits.form_bytes, "The form is too long."))
+        async with self._reading:
+            return await run_in_threadpool(work, upload, form)
+
+    def _submission(self, upload: Upload, form: Form) -> Submission:
+        return Submission.of(form, upload.name, self._reader.read(upload, form), self._limits)
+
+    def _submit(self, upload: Upload, form: Form) -> Submission:
+        submission = self._submission(upload, form)
+        upload.note_run(submission.trials.configurations)
+        return submission
+
+    def _describe_file(self, upload: Upload, form: Form) -> dict[str, Any]:
+        try:
+            return views.reading(upload, self._reader.read(upload, form))
+        except Refusal:  # The check that follows says why.
+            return views.reading(upload, None)
+
+    def _preview(self, upload: Upload, form: Form) -> dict[str, Any]:
+        # Half-typed forms are the usual case, so their faults are an answer and no failure.
+        try:
+            return {"errors": {}, **views.preview(upload, self._submission(upload, form))}
+        except Refusal as refusal:
+            return {"errors": refusal.errors}
+
+
+async def _body_within(request: Request, most: int, refusal: str) -> bytes:
+    """A request's body, which is refused as soon as it is known to exceed ``most`` bytes."""
+    if int(request.headers.get("content-length", 0)) > most:
+        raise HTTPException(413, refusal)
+    parts, size = [], 0
+    async for part in request.stream():
+        parts.append(part)
+        size += len(part)
+        if size > most:
+            raise HTTPException(413, refusal)
+    return b"".join(parts)
+
+
+def _form(body: bytes) -> Form:
+    """The form is sent as a browser would send it: ``train=5y&test=1y``."""
+    return Form(dict(parse_qsl(body.decode(errors="replace"), keep_blank_values=True)))
+
+
+def _saved_as(name: str) -> dict[str, str]:
+    return {"Content-Disposition": f'attachment; filename="{name}"'}
+
+
+def _static_routes() -> list[Route]:
+    """A route for each file that ships, so that no request is ever turned into a path."""
+    shipped = {
+        file.name: file.read_bytes() for file in files("foldwise.web").joinpath("static").iterdir()
+    }
+    shipped["base.css"] = static("base.css").encode()
+    return [
+        Route(f"/static/{name}", _constant(content, _STATIC_TYPES[suffix]))
+        for name, content in shipped.items()
+        if (suffix := name.rpartition(".")[2]) in _STATIC_TYPES
+    ]
+
+
+def _constant(content: bytes, media_type: str) -> Callable[[Request], Awaitable[Response]]:
+    async def respond(request: Request) -> Response:
+        return Response(content, media_type=media_type)
+
+    return respond
+
+
+async def _refuse(request: Request, error: Exception) -> Response:
+    if isinstance(error, Refusal):
+        return JSONResponse({"errors": error.errors}, 422)
+    if isinstance(error, HTTPException):
+        return JSONResponse({"message": error.detail}, error.status_code, error.headers)
+    return Response(status_code=400)  # The page went away in mid-upload.

@@ -1,25 +1,34 @@
-"""The page, and the parts of it that the server redraws. Jinja escapes users' text in each."""
+"""The page, and the parts of it that the server redraws. Jinja escapes users' text in each.
+
+The two sketches are SVG paths on a square that the page stretches to fit.
+"""
 
 import math
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
 import jinja2
+import numpy as np
 import pandas as pd
 
 from foldwise import report, sample
+from foldwise.arrays import Floats
 from foldwise.data.calendar import show_date
+from foldwise.engine.record import Plan
 from foldwise.engine.timeline import Bars
+from foldwise.errors import spelled
 from foldwise.files import Inspection
+from foldwise.report.charts import evenly, extremes
 from foldwise.web import fields
-from foldwise.web.form import with_labels
-from foldwise.web.job import Job
-from foldwise.web.limits import Limits
-from foldwise.web.pictures import SIDE, FoldSketch, LineSketch
-from foldwise.web.tables import benchmark_names
-from foldwise.web.uploads import Upload
-from foldwise.wording import counted
+from foldwise.web.submission import Limits, Submission, Upload, benchmark_names
+from foldwise.wording import counted, percent
 
+SIDE = 1000
+
+_MOST_FOLDS, _MOST_RUNS = 30, 120
+_MOST_LINES, _MOST_POINTS = 24, 1_000
 _END_ROWS, _MOST_COLUMNS, _MOST_SUGGESTIONS = 4, 8, 200
 _HEAD_BYTES, _HEAD_LINES, _HEAD_WIDTH = 20_000, 8, 200
 
@@ -42,44 +51,44 @@ def sample_settings() -> dict[str, str]:
     return {f"ma_cross.{name}": fields.as_typed(values) for name, values in sample.GRID.items()}
 
 
-def reading(upload: Upload, found: Inspection | None) -> dict[str, Any]:
+def reading(upload: Upload, inspection: Inspection | None) -> dict[str, Any]:
     """How a file was read: in brief, in full, and as what its blank fields stand for."""
-    found = found or Inspection()
-    shown = {"upload": upload, "found": found, "head": _head(upload.data)}
+    inspection = inspection or Inspection()
+    shown = {"upload": upload, "inspection": inspection, "head": _head(upload.data)}
     benchmarks = []
-    if found.frame is not None:
-        shown.update(_contents(found.frame, found.holds == "prices"))
-        benchmarks = benchmark_names(found.frame) if found.holds == "returns" else []
-    sheets = found.choices if found.option == "sheet" else found.sheets
+    if inspection.frame is not None:
+        shown.update(_contents(inspection.frame, inspection.holds == "prices"))
+        benchmarks = benchmark_names(inspection.frame) if inspection.holds == "returns" else []
+    sheets = inspection.choices if inspection.option == "sheet" else inspection.sheets
     return {
-        "holds": None if found.frame is None else found.holds,
+        "holds": None if inspection.frame is None else inspection.holds,
         "parts": {
             "summary": _render("summary.html", **shown),
             "contents": _render("contents.html", **shown),
         },
         "defaults": {
-            "kind": found.kind and f"Automatic: {fields.in_words(found.kind).lower()}",
-            "date_column": found.date_column,
-            "start": found.first and str(found.first.date()),
-            "end": found.last and str(found.last.date()),
-            "periods_per_year": found.periods_per_year and f"{found.periods_per_year:g}",
+            "kind": inspection.kind and f"Automatic: {fields.in_words(inspection.kind).lower()}",
+            "date_column": inspection.date_column,
+            "start": inspection.first and str(inspection.first.date()),
+            "end": inspection.last and str(inspection.last.date()),
+            "periods_per_year": inspection.periods_per_year and f"{inspection.periods_per_year:g}",
         },
         "choices": {
             "benchmark": benchmarks,
             "sheet": sheets[:_MOST_SUGGESTIONS],
-            "date_column": found.columns[:_MOST_SUGGESTIONS],
+            "date_column": inspection.columns[:_MOST_SUGGESTIONS],
         },
     }
 
 
-def preview(upload: Upload, job: Job) -> dict[str, Any]:
+def preview(upload: Upload, submission: Submission) -> dict[str, Any]:
     """What a run would do: its folds, the size of its table, and any trials that it would omit."""
-    plan, table = job.plan, job.table
-    tried = len(upload.tried | table.configurations)
-    uncounted = tried > job.options.get("n_trials", table.n_configurations)
+    plan, trials = submission.plan, submission.trials
+    tried = len(upload.tried | trials.configurations)
+    uncounted = tried > submission.keywords.get("n_trials", trials.n_configurations)
     return {
         "parts": {
-            "size": _render("size.html", table=table),
+            "size": _render("size.html", trials=trials),
             "tally": _render("tally.html", tried=tried) if uncounted else "",
             "folds": _render(
                 "folds.html",
@@ -90,7 +99,7 @@ def preview(upload: Upload, job: Job) -> dict[str, Any]:
                 first_test=plan.timeline.index[min(fold.test.start for fold in plan.folds)],
             ),
         },
-        "defaults": {"n_trials": str(table.n_configurations)},
+        "defaults": {"n_trials": str(trials.n_configurations)},
     }
 
 
@@ -150,7 +159,90 @@ def _templates() -> jinja2.Environment:
         date=show_date,
         label=_label,
         in_words=fields.in_words,
-        with_labels=with_labels,
+        with_labels=lambda message: spelled(message, fields.as_label),
     )
     templates.globals["SIDE"] = SIDE
     return templates
+
+
+@dataclass(frozen=True)
+class FoldSketch:
+    """A row for each fold, or for an even selection of them."""
+
+    rows: int
+    train: str
+    test: str
+    ticks: Sequence[str]
+
+    @classmethod
+    def of(cls, plan: Plan) -> "FoldSketch":
+        folds = [plan.folds[place] for place in evenly(len(plan.folds), _MOST_FOLDS)]
+        n_bars = len(plan.timeline)
+        train = _rows([fold.train for fold in folds], n_bars)
+        test = _rows([fold.test for fold in folds], n_bars)
+        return cls(len(folds), train, test, _ticks(plan.timeline.index))
+
+
+@dataclass(frozen=True)
+class LineSketch:
+    """A line for each series, or for an even selection of them."""
+
+    lines: Sequence[tuple[Hashable, str]]
+    """Each one's label and path."""
+    levels: Sequence[str]
+    """The highest value and the lowest."""
+    ticks: Sequence[str]
+
+    @classmethod
+    def of_prices(cls, closes: pd.DataFrame) -> "LineSketch":
+        """On a logarithmic scale."""
+        return cls._of(np.log(_some(closes)), lambda level: _price(np.exp(level)))
+
+    @classmethod
+    def of_returns(cls, returns: pd.DataFrame) -> "LineSketch":
+        """Summed, since returns that were read in the wrong unit would overflow if compounded."""
+        return cls._of(_some(returns).cumsum(), lambda level: percent(level, 0))
+
+    @classmethod
+    def _of(cls, table: pd.DataFrame, spell: Callable[[float], str]) -> "LineSketch":
+        top, bottom = table.max().max(), table.min().min()
+        heights = SIDE * (top - table.to_numpy()) / (top - bottom or 1)
+        lines = list(zip(table.columns.tolist(), map(_line, heights.T), strict=True))
+        return cls(lines, (spell(top), spell(bottom)), _ticks(table.index))
+
+
+def _ticks(index: pd.Index) -> list[str]:
+    return [show_date(index[place]) for place in evenly(len(index), 3)]
+
+
+def _rows(windows: Sequence[Bars], n_bars: int) -> str:
+    """One path, with a box for each run of bars."""
+    pitch = SIDE / len(windows)
+    return "".join(
+        f"M{left:.1f} {(row + 0.11) * pitch:.1f}H{right:.1f}v{0.78 * pitch:.1f}H{left:.1f}z"
+        for row, bars in enumerate(windows)
+        for left, right in (SIDE * _shares(bars, n_bars)).tolist()
+    )
+
+
+def _shares(bars: Bars, n_bars: int) -> Floats:
+    """Where runs start and stop, from 0 to 1. Bars too scattered to draw are sampled."""
+    if len(bars.runs) <= _MOST_RUNS:
+        return bars.runs / n_bars
+    sampled = bars.mask(n_bars)[evenly(n_bars, _MOST_RUNS)]
+    return Bars.where(sampled).runs / len(sampled)
+
+
+def _some(table: pd.DataFrame) -> pd.DataFrame:
+    return table.iloc[:, evenly(table.shape[1], _MOST_LINES)]
+
+
+def _price(level: float) -> str:
+    return f"{level:,.0f}" if level >= 1000 else f"{level:.4g}"
+
+
+def _line(heights: Floats) -> str:
+    known = np.flatnonzero(np.isfinite(heights))
+    shown = known[extremes([heights[known]], _MOST_POINTS)]
+    points = np.column_stack([shown * SIDE / max(len(heights) - 1, 1), heights[shown]])
+    return "M" + " ".join(f"{x:.1f} {y:.0f}" for x, y in points.tolist()) if len(points) else ""

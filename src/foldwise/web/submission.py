@@ -1,0 +1,312 @@
+"""From an upload and a form to a validation: check all that takes no work, and then run it.
+
+The calls are those that ``foldwise validate`` would make, within limits that suit a waiting user.
+"""
+
+import io
+import math
+from collections.abc import Callable, Hashable, Mapping, Set
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import pandas as pd
+
+from foldwise import sample
+from foldwise.arrays import as_seed
+from foldwise.backtest import Recipe, sweep
+from foldwise.backtest.broker import Execution
+from foldwise.backtest.runners import Runner
+from foldwise.data import calendar
+from foldwise.data.frames import NOTES
+from foldwise.data.tables import as_trials
+from foldwise.data.trials import Trials
+from foldwise.engine.performance import rate_per_bar
+from foldwise.engine.record import Plan
+from foldwise.engine.schemes import CPCV, TRAIN_TO_TEST, Holdout, Scheme, WalkForward
+from foldwise.engine.timeline import Timeline, bars_in, parse_window
+from foldwise.errors import InputError, check_choice, check_count, named, phrase
+from foldwise.files import Inspection, csv_bytes, inspect_file, limited
+from foldwise.options import command_line, parse_values, scheme_from
+from foldwise.strategies import BY_NAME
+from foldwise.strategies.base import REQUIRED
+from foldwise.validation.assessment import FEWEST_BARS
+from foldwise.validation.result import Validation
+from foldwise.validation.validate import validate
+from foldwise.web import fields
+from foldwise.web.fields import FILE, GRID, RUN, Form, blaming
+
+SAMPLE_NAME = "simulated-prices.csv"
+
+_MOST_COUNTED = 100_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Limits:
+    """Sized so that a run ends while its user waits, on a laptop."""
+
+    upload_bytes: int = 200_000_000
+    form_bytes: int = 50_000
+    configurations: int = 10_000
+    bars: int = 600_000
+    """A year of minutes. The JSON takes about 200 bytes a bar."""
+    cells: int = 50_000_000
+    """Bars times configurations, times assets where there are several."""
+    folds: int = 500
+    tested_bars: int = 3_000_000
+    """Over all folds. Only CPCV tests a bar more than once."""
+    seconds: float = 600
+    """A run that takes longer is stopped."""
+    kept: int = 8
+    """How many uploads, and how many runs."""
+    kept_bytes: int = 400_000_000
+    """For the uploads together, and again for the runs' downloads."""
+
+
+def _check_limit(count: float, most: int, what: str, fix: str, option: str | None = None) -> None:
+    if count > most:
+        excess = f"That makes {count:,.0f} {what}, and the limit here is {most:,}. "
+        raise InputError(excess + fix + ", or use the command line.", option)
+
+
+@dataclass(frozen=True, eq=False)
+class Upload:
+    """A file's bytes."""
+
+    name: str
+    data: bytes
+    notes: tuple[str, ...] = ()
+    """What its reader must be told, and the bytes do not say."""
+    is_sample: bool = False
+    tried: set[Hashable] = field(default_factory=set)
+    """The configurations that have been run on it. Luck had a chance in each."""
+
+    @classmethod
+    def sample(cls) -> "Upload":
+        """The demo's market, as a file that the command line can read too."""
+        prices = sample.prices()
+        return cls(SAMPLE_NAME, csv_bytes(prices), prices.attrs[NOTES], is_sample=True)
+
+    @property
+    def n_bytes(self) -> int:
+        return len(self.data)
+
+    def note_run(self, configurations: Set[Hashable]) -> None:
+        """Count a run's configurations among those tried."""
+        if len(self.tried) < _MOST_COUNTED:
+            self.tried.update(configurations)
+
+
+class Reader:
+    """Remembers the last file that it read, since every keystroke asks for it. One thread only."""
+
+    def __init__(self, limits: Limits) -> None:
+        self._limits = limits
+        self._last: tuple[Upload, Mapping[str, Any], Inspection] | None = None
+
+    def read(self, upload: Upload, form: Form) -> Inspection:
+        """What ``upload`` holds, as far as the form's options let it be read."""
+        options = form.values(fields.READING)
+        form.settle()
+        if self._last is None or self._last[:2] != (upload, options):
+            self._last = None  # Frees one table before the next is made.
+            self._last = upload, options, self._inspect(upload, options)
+        return self._last[2]
+
+    def _inspect(self, upload: Upload, options: Mapping[str, Any]) -> Inspection:
+        within = limited(most_bytes=self._limits.upload_bytes, most_cells=self._limits.cells)
+        with blaming(FILE), within:
+            inspection = inspect_file(io.BytesIO(upload.data), **options)
+        if inspection.frame is None:
+            return inspection
+        inspection.frame.attrs[NOTES] = notes = (*upload.notes, *inspection.notes)
+        return replace(inspection, notes=notes)
+
+
+@dataclass(frozen=True, eq=False)
+class PendingTrials:
+    """The trials that a form describes: their shape at once, and their numbers when asked."""
+
+    timeline: Timeline
+    """Their bars, which begin after any warm-up."""
+    n_configurations: int
+    configurations: frozenset[Hashable]
+    """Something that stands for each, and is the same in another run."""
+    notes: tuple[str, ...]
+    """What was left out of the grid."""
+    options: Mapping[str, Any]
+    """How the command line would describe them."""
+    make: Callable[[], tuple[Trials, pd.Series | None]]
+    """Gives the trials, and the benchmark if one was named."""
+
+
+@dataclass(frozen=True, eq=False)
+class Submission:
+    """An upload and a form that have passed every check which takes no work."""
+
+    file_name: str
+    trials: PendingTrials
+    plan: Plan
+    keywords: Mapping[str, Any]
+    """Those of ``validate``."""
+    command: str
+    """The command line that gives the same result."""
+
+    @classmethod
+    def of(cls, form: Form, name: str, inspection: Inspection, limits: Limits) -> "Submission":
+        """The submission of a file called ``name``, or a ``Refusal``."""
+        with blaming(FILE):
+            if inspection.problem:
+                raise InputError(inspection.problem, inspection.option)
+        kind, keywords = form.choice(fields.SCHEME), _verdict_keywords(form)
+        taken = [each for each in fields.WINDOWS if kind in fields.window_defaults(each)]
+        windows = {"scheme": kind, **form.values(taken)}
+        with form.checking("scheme"):
+            scheme = scheme_from(windows)
+        with form.checking("start"):
+            _check_limit(inspection.bars or 0, limits.bars, "bars", phrase("Give a later {start=}"))
+        describe = _swept if inspection.holds == "prices" else _uploaded
+        # This settles the form, so from here on there is a scheme.
+        trials = describe(form, inspection.frame, form.values([fields.PERIODS]), limits)
+        with blaming(FILE):
+            if (n_bars := len(trials.timeline)) < FEWEST_BARS:
+                raise InputError(
+                    f"A verdict needs {FEWEST_BARS} bars after any warm-up, and there are "
+                    f"{n_bars}. Give more history."
+                )
+        with blaming("scheme"):
+            plan = _plan(scheme, trials.timeline, limits)
+        given = {**form.values(fields.READING), **trials.options, **windows, **keywords}
+        command = command_line("validate", ["./-" if name == "-" else name], given)
+        return cls(name, trials, plan, keywords, command)
+
+    def run(self) -> Validation:
+        """Sweep if there is a strategy, and validate."""
+        with blaming(RUN):
+            trials, benchmark = self.trials.make()
+            result = validate(trials, self.plan.scheme, benchmark=benchmark, **self.keywords)
+        return result.run_as(self.command, self.file_name)
+
+
+def _verdict_keywords(form: Form) -> dict[str, Any]:
+    checks: Mapping[str, Callable[[Any], object]] = {
+        "risk_free": lambda rate: rate_per_bar(rate, 1),
+        "n_trials": lambda count: check_count("n_trials", count),
+        "horizon": lambda window: parse_window(window, "horizon"),
+        "rng": as_seed,
+    }
+    keywords = form.values(fields.VERDICT)
+    for name, value in keywords.items():
+        with form.checking(RUN):
+            checks[name](value)
+    return {"select": form.choice(fields.SELECT), **keywords}
+
+
+def _plan(scheme: Scheme, timeline: Timeline, limits: Limits) -> Plan:
+    most, fix = limits.folds, "Use fewer folds"
+    option = "groups" if isinstance(scheme, CPCV) else "k"
+    if isinstance(scheme, WalkForward):
+        option = "step" if scheme.step else "test"
+        fix = phrase("Make {} longer", named(option))
+    # Cutting a million folds only to count them would take minutes.
+    if (rough := _rough_fold_count(scheme, timeline)) > 2 * most:
+        _check_limit(rough, most, "folds or so", fix, option)
+    plan = Plan.of(scheme, timeline)
+    _check_limit(len(plan.folds), most, "folds", fix, option)
+    tested = sum(len(fold.test) for fold in plan.folds)
+    _check_limit(tested, limits.tested_bars, "tested bars", fix, option)
+    return plan
+
+
+def _rough_fold_count(scheme: Scheme, timeline: Timeline) -> float:
+    if not isinstance(scheme, WalkForward):
+        return 1 if isinstance(scheme, Holdout) else scheme.get_n_splits()
+    train, stride = bars_in(timeline, scheme.train, "train"), scheme.step or scheme.test
+    name = "step" if scheme.step else "test"
+    bars = train / TRAIN_TO_TEST if stride is None else bars_in(timeline, stride, name)
+    return (len(timeline) - train) / max(bars, 1)
+
+
+def benchmark_names(returns: pd.DataFrame) -> list[str]:
+    """The columns that could be a benchmark for the others."""
+    names = [label for label in returns.columns.drop_duplicates(keep=False) if type(label) is str]
+    return names if returns.shape[1] > 1 else []
+
+
+def _uploaded(
+    form: Form, returns: pd.DataFrame, periods: Mapping[str, Any], limits: Limits
+) -> PendingTrials:
+    options, benchmark = {**periods, **form.values([fields.BENCHMARK])}, None
+    if name := options.get("benchmark"):
+        with form.checking("benchmark"):
+            benchmark = returns[
+                check_choice("benchmark", name, benchmark_names(returns), what="column")
+            ]
+            returns = returns.drop(columns=name)
+    with form.checking("columns"):
+        _check_limit(returns.shape[1], limits.configurations, "configurations", "Choose fewer")
+    with form.checking("kind"):
+        trials = as_trials(returns, **periods)
+    form.settle()
+    timeline = Timeline(trials.index, trials.periods_per_year)
+    labels = frozenset(trials.grid.labels.tolist())
+    return PendingTrials(
+        timeline, trials.n_configurations, labels, (), options, lambda: (trials, benchmark)
+    )
+
+
+def _swept(
+    form: Form, prices: pd.DataFrame, periods: Mapping[str, Any], limits: Limits
+) -> PendingTrials:
+    name, trading = form.choice(fields.STRATEGY), form.values(fields.TRADING)
+    grid, typed = _grid(form, name, limits.configurations)
+    for option, value in trading.items():
+        with form.checking(option):
+            Execution(**{option: value})
+    with form.checking("periods_per_year"):
+        bars_a_year = calendar.periods_per_year(prices.index, periods.get("periods_per_year"))
+    form.settle()
+    with blaming(GRID):
+        count = math.prod(map(len, grid.values()))
+        _check_limit(count, limits.configurations, "configurations", "Use coarser steps")
+        recipe = Recipe.of(prices, BY_NAME[name], grid, execution=Execution(**trading))
+        market, tried = recipe.prices.market, recipe.configurations
+        what = "positions (bars times assets times configurations)"
+        _check_limit(market.close.size * len(tried), limits.cells, what, "Use coarser steps")
+        readiness = Runner.of(recipe, bars_a_year).foresee()
+    assert readiness is not None  # Built-in strategies know their warm-up.
+    return PendingTrials(
+        timeline=Timeline(market.index[readiness.start :], bars_a_year),
+        n_configurations=len(tried),
+        configurations=_identities(recipe),
+        notes=tried.notes,
+        options={**periods, "strategy": name, "grid": typed, **trading},
+        make=lambda: (sweep(prices, BY_NAME[name], grid, **trading, **periods), None),
+    )
+
+
+def _identities(recipe: Recipe) -> frozenset[Hashable]:
+    """As in a ledger, other costs do not make another configuration, but other fills do."""
+    rule = (recipe.name, *recipe.attempt.settings.items())
+    columns = BY_NAME[recipe.name].table(recipe.configurations).values()
+    return frozenset((rule, *row) for row in zip(*(c.tolist() for c in columns), strict=True))
+
+
+def _grid(form: Form, strategy: str, most: int) -> tuple[dict[str, list[Any]], list[str]]:
+    """Each parameter's values, and the same as ``--param`` takes them."""
+    grid, typed = {}, []
+    parameters = BY_NAME[strategy].parameters.items()
+    for control, (name, parameter) in zip(fields.grid_fields(strategy), parameters, strict=True):
+        parts = [part.strip() for part in form.text(control).split(",") if part.strip()]
+        values: list[Any] = []
+        with form.checking(control.name):
+            if not parts and parameter.default is REQUIRED:
+                raise InputError("Give at least one value, such as 5, 10, 20 or 50:250:25.")
+            for part in parts:  # One by one, since a few characters can stand for many values.
+                values += parse_values(part)
+                _check_limit(len(values), most, "values", "Use coarser steps")
+            for value in values:
+                parameter.check(fields.in_words(name), value)
+        if values:
+            grid[name] = values
+            typed.append(f"{name}={','.join(parts)}")
+    return grid, typed
