@@ -48,8 +48,8 @@ def test_a_figure_stands_beside_its_limit(name, value, threshold, line):
 
 
 def test_a_leak_is_the_only_condition_shown():
-    assert checklist(page_of("leak")) == [["Not met", "No leak", "", ""]]
-    assert terminal_checklist(case("leak")) == ["NOT MET No leak"]
+    assert checklist(page_of("leak")) == [["Not met", "No leak found", "", ""]]
+    assert terminal_checklist(case("leak")) == ["NOT MET No leak found"]
 
 
 def test_a_column_is_drawn_and_measured_on_its_own_span():

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from foldwise.overfit.bootstrap import LEVEL
 from foldwise.report.blocks import Answer, Block, Conditions, Cover, Points
-from foldwise.report.record import stitched
+from foldwise.report.record import cover_chart
 from foldwise.report.robustness import implausible
 from foldwise.report.subject import Subject
 from foldwise.wording import between, chance, counted, decimal, horizon, sentence
@@ -59,7 +59,7 @@ def _honest(subject: Subject) -> tuple[list[Answer], list[Block]]:
 
 def _evidence(subject: Subject) -> list[Block]:
     conditions = Conditions("What a pass needs", subject.checklist)
-    return [conditions, replace(stitched(subject), half=True)]
+    return [conditions, replace(cover_chart(subject), half=True)]
 
 
 def _real(subject: Subject) -> Answer:
@@ -77,7 +77,7 @@ def _real(subject: Subject) -> Answer:
 def _which(subject: Subject) -> Answer:
     result, pick = subject.result, subject.name(subject.pick)
     if result.verdict == "pass" and subject.single:
-        which = "The walk-forward's own" if subject.walked else "This one"
+        which = "The walk-forward's fit" if subject.walked else "This one"
         return Answer(_WHICH, which, "Any others that were tried should be counted too.")
     if result.verdict == "pass":
         merit = f"forecast{' net of the benchmark' * subject.hedged}"

@@ -37,16 +37,12 @@ from foldwise.report.subject import Subject
 from foldwise.wording import between, chance, counted, decimal, horizon
 
 _LEADERS = 5
-
 _MOST_CELLS_A_SIDE = 40
 _LEAST_FILLED = 0.3
 _MOST_ROWS, _MOST_POINTS = 20, 800
 _TITLE = "Sharpe ratio, observed and forecast"
 _OBSERVED, _FORECAST = LegendEntry("Observed", ORANGE, "dot"), LegendEntry("Forecast", BLUE, "dot")
-_INTERVAL, _PICK = (
-    LegendEntry("90% interval", SKY, "box"),
-    LegendEntry("The pick", INK, "ring"),
-)
+_INTERVAL, _PICK = LegendEntry("90% interval", SKY, "box"), LegendEntry("The pick", INK, "ring")
 _RING = {"filled": False, "color": INK, "opacity": 1, "size": 230, "strokeWidth": 1.8}
 
 

@@ -11,10 +11,7 @@ from foldwise.validation.assessment import GIVEN_BENCHMARK
 from foldwise.wording import basis_points, counted, percent
 
 _MOST_VALUES, _MOST_PARAMETERS = 8, 12
-_FILLS = {
-    "open": "the next bar's open",
-    "close": "the close that gave the signal",
-}
+_FILLS = {"open": "the next bar's open", "close": "the close that gave the signal"}
 
 
 def method_section(subject: Subject) -> ReportSection:

@@ -176,7 +176,7 @@ def _growth_axis(low: float, high: float, height: int) -> Spec:
     return charts.number("y0", title, scale=scale, labelExpr=_GROWTH_LABELS, tickCount=ticks)
 
 
-def stitched(subject: Subject) -> Chart:
+def cover_chart(subject: Subject) -> Chart:
     """The first screen's curve."""
     result, record = subject.result, subject.record
     bars, returns, performance = subject.tested, subject.account, result.performance

@@ -38,8 +38,6 @@ _CHECKS = {
     "staleness": "Older picks",
 }
 
-# The bins that `foldwise study` prints. A test holds these to the study's own figures.
-THRESHOLDS = (0.0, 0.3, 0.5, 0.8)
 _IMPLAUSIBLE_SHARPE = 3.0
 _SUSPECT_EFFICIENCY = 0.8
 _TRAPS = (
@@ -134,6 +132,8 @@ class Grade(NamedTuple):
     losers: float
 
 
+# The bins that `foldwise study` prints. A test holds these to the study's own figures.
+THRESHOLDS = (0.0, 0.3, 0.5, 0.8)
 GRADES = (
     Grade("Below 0", 1947, 0.246, 0.565),
     Grade("0 to 0.3", 2324, 0.588, 0.284),

@@ -18,6 +18,7 @@ from foldwise.validation.verdict import Condition
 from foldwise.wording import chance, decimal, percent
 
 _LABELS = {
+    "no_leak": "No leak found",
     "edge": "Unlikely to be luck",
     "profit": "Unlikely to lose",
     "alpha": "Unlikely to lack alpha",
