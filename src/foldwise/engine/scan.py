@@ -17,6 +17,7 @@ from foldwise.data.trials import Derived, Summariser, Summary, Trials, zero_fill
 from foldwise.engine.moments import Moments, Windows
 
 Answer = TypeVar("Answer")
+_Test = Callable[[Floats, Moments, float], Bools]
 
 _FEWEST_GAINS = 20
 """A column that has gained less often than this may have been lucky not to lose."""
@@ -88,13 +89,13 @@ class Scan:
 
     @cached_property
     def _outcome(self) -> "_Outcome":
-        outcome = self._run(cannot_lose if self._sets_aside else None)
+        outcome = self._run(_cannot_lose if self._sets_aside else None)
         if outcome.aside.any() and Moments.side_by_side(outcome.wholes).flat.all():
             # An unbroken run of wins is all that there is, so it gets a verdict of its own.
             return self._run(is_bill_rate)
         return outcome
 
-    def _run(self, is_aside: Callable[[Floats, float], Bools] | None) -> "_Outcome":
+    def _run(self, is_aside: _Test | None) -> "_Outcome":
         step = _Step(self._summarisers, is_aside, self.given.periods_per_year, self.rate)
         aside, wholes, *summaries = zip(*self.given.source.map_chunks(step), strict=True)
         return _Outcome(np.concatenate(aside), wholes, dict(enumerate(map(list, summaries))))
@@ -112,16 +113,18 @@ class _Step:
     """What the pass does with one chunk, wherever the source runs it."""
 
     summarisers: Sequence[Summariser[Any]]
-    is_aside: Callable[[Floats, float], Bools] | None
+    is_aside: _Test | None
     periods_per_year: float
     rate: float
 
     def __call__(self, values: Floats, first: int) -> tuple[Any, ...]:
         aside, whole = np.zeros(values.shape[1], dtype=bool), None
         if self.is_aside is not None:
-            aside = self.is_aside(values, self.periods_per_year)
-            values = _as_scanned(aside, self.rate, values, np.arange(len(aside)))
             whole = Moments.of(values)
+            aside = self.is_aside(values, whole, self.periods_per_year)
+            if self.rate or aside.any():
+                values = _as_scanned(aside, self.rate, values, np.arange(len(aside)))
+                whole = Moments.of(values)
         return aside, whole, *(summarise(values, first) for summarise in self.summarisers)
 
 
@@ -130,36 +133,39 @@ def _as_scanned(aside: Bools, rate: float, values: Floats, which: Ints) -> Float
     return values - rate if rate else values
 
 
-def cannot_lose(values: Floats, periods_per_year: float) -> Bools:
+def _cannot_lose(values: Floats, whole: Moments, periods_per_year: float) -> Bools:
     """Whether each column is like a bill rate, or gains again and again with no loss."""
-    whole, lost = _moments_and_loss_share(values)
-    unbeaten = lost <= _NO_LOSSES
-    unbeaten[unbeaten] = (values[:, unbeaten] > 0).sum(axis=0) >= _FEWEST_GAINS
-    return unbeaten | _is_bill_rate(values, whole, lost, periods_per_year)
+    # The first few bars of most columns have lost too much already.
+    early = _losses(values[: len(values) // 32 + 1])
+    unbeaten = early <= _NO_LOSSES * (whole.total + early)
+    if unbeaten.any():
+        own = values[:, unbeaten]
+        often = (own > 0).sum(axis=0) >= _FEWEST_GAINS
+        unbeaten[unbeaten] = often & (_loss_share(own, whole[unbeaten]) <= _NO_LOSSES)
+    return unbeaten | is_bill_rate(values, whole, periods_per_year)
 
 
-def is_bill_rate(values: Floats, periods_per_year: float) -> Bools:
+def is_bill_rate(values: Floats, whole: Moments, periods_per_year: float) -> Bools:
     """Whether each column behaves as a bill rate does, whose huge Sharpe ratio is no edge."""
-    return _is_bill_rate(values, *_moments_and_loss_share(values), periods_per_year)
-
-
-def _moments_and_loss_share(values: Floats) -> tuple[Moments, Floats]:
-    """Each column's moments, and its losses over its gains."""
-    history = Windows.between(np.array([0, len(values)]))
-    whole, losses = history.moments(values)[0], -history.moments(values, ceiling=0.0).total[0]
-    return whole, losses / np.where(whole.total > 0, whole.total + losses, np.nan)
-
-
-def _is_bill_rate(values: Floats, whole: Moments, lost: Floats, periods_per_year: float) -> Bools:
     annual, volatility = whole.mean * periods_per_year, whole.deviation * np.sqrt(periods_per_year)
-    is_fund = (volatility <= _FUND_VOLATILITY) & (annual >= _FUND_SHARPE * volatility)
-    calm = (annual > 0) & (annual <= _BILL_YIELD) & (volatility <= _BILL_VOLATILITY)
-    bills = calm & (is_fund | (lost <= _BILL_LOSSES))
-    centred = zero_filled(values[:, bills] - whole.mean[bills])
-    persistent = (centred[1:] * centred[:-1]).sum(axis=0) >= _BILL_PERSISTENCE * whole.squares[
-        bills
-    ]
+    bills = (annual > 0) & (annual <= _BILL_YIELD) & (volatility <= _BILL_VOLATILITY)
+    if not bills.any():
+        return bills
+    is_fund = ((volatility <= _FUND_VOLATILITY) & (annual >= _FUND_SHARPE * volatility))[bills]
+    calm, whole = values[:, bills], whole[bills]
+    lost, centred = _loss_share(calm, whole), zero_filled(calm - whole.mean)
+    persistent = (centred[1:] * centred[:-1]).sum(axis=0) >= _BILL_PERSISTENCE * whole.squares
     # A strategy that won its few trades does not earn on many bars, as cash does.
-    pays_often = (values[:, bills] > 0).sum(axis=0) >= _BILL_PAYDAYS * whole.count[bills]
-    bills[bills] = pays_often & (persistent | (is_fund | (lost <= _NO_LOSSES))[bills])
+    pays_often = (calm > 0).sum(axis=0) >= _BILL_PAYDAYS * whole.count
+    bills[bills] = pays_often & (is_fund | (lost <= np.where(persistent, _BILL_LOSSES, _NO_LOSSES)))
     return bills
+
+
+def _losses(values: Floats) -> Floats:
+    return -Windows.between(np.array([0, len(values)])).moments(values, ceiling=0.0).total[0]
+
+
+def _loss_share(values: Floats, whole: Moments) -> Floats:
+    """Each column's losses over its gains."""
+    losses = _losses(values)
+    return losses / np.where(whole.total > 0, whole.total + losses, np.nan)

@@ -5,6 +5,7 @@ returns. Users seldom think to say that theirs were not, so each way of shaping 
 results is tested for, against scores that have the table's own correlations and no edge.
 """
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -19,6 +20,8 @@ from foldwise.overfit.deflation import independent_trials
 Kind = Literal["whole", "shortlist", "ranking", "search"]
 
 _DRAWS = 499
+_JITTER = 1e-9
+"""Lets a correlation matrix be factored where some columns are exact mixes of others."""
 # Each test's level is the share of whole designs that it takes for something else.
 _SEARCH_LEVEL, _SHORTLIST_LEVEL, _RANKING_LEVEL = 0.1, 0.02, 0.004
 _NEIGHBOURS, _FEWEST_SEARCHED = 5, 20
@@ -152,7 +155,7 @@ class Design:
 
 @dataclass(frozen=True, eq=False)
 class _Luck:
-    """A panel's t-statistics, and the same with no edge: each row times a normal number."""
+    """A panel's t-statistics, and normal scores with the same correlations and no edge."""
 
     panel: Panel
     n_candidates: int
@@ -169,9 +172,13 @@ class _Luck:
     @cached_property
     def draws(self) -> Floats:
         """They take no seed from the user, so that trying other seeds cannot change the kind."""
-        shocks = self.panel.shocks.astype(np.float32)
-        normals = generator(DEFAULT_SEED).standard_normal((_DRAWS, len(shocks)), dtype=np.float32)
-        return normals @ shocks / np.sqrt(self.panel.variances * (len(shocks) - 1))
+        # Nor can the columns' order, since they are taken by score.
+        order = np.argsort(self.scores)
+        factor = np.linalg.cholesky(
+            self.correlation[np.ix_(order, order)] + _JITTER * np.eye(len(order))
+        )
+        normals = generator(DEFAULT_SEED).standard_normal((len(order), _DRAWS))
+        return (factor @ normals)[np.argsort(order)].T
 
     @cached_property
     def independent(self) -> float:
@@ -258,6 +265,10 @@ def blends(panel: Panel) -> Bools:
     if not 2 < panel.n_columns < panel.n_rows / 2 or panel.table.is_lattice:
         return mixed
     correlation = _Luck(panel, panel.n_columns).correlation
+    with suppress(np.linalg.LinAlgError):
+        # This succeeds only if no component is weak, since the median one is never above two.
+        np.linalg.cholesky(correlation - 2 * _NEARLY_EXACT * np.eye(panel.n_columns))
+        return mixed
     strengths, components = np.linalg.eigh(correlation)
     exact = components[:, strengths < _NEARLY_EXACT * np.median(strengths)]
     if exact.shape[1] > max(panel.n_columns / 4, 1):

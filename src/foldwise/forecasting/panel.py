@@ -101,7 +101,10 @@ class Panel:
             return self
         own: tuple[str, ...] = ("columns", "gains", "shocks", "freedom", "shares", "unmet")
         own += ("openings", "volatility", "beta")
-        return replace(self, **{name: getattr(self, name)[..., which] for name in own})
+        taken = replace(self, **{name: getattr(self, name)[..., which] for name in own})
+        if "covariance" in vars(self):
+            vars(taken)["covariance"] = self.covariance[np.ix_(which, which)]
+        return taken
 
     @cached_property
     def grid(self) -> Grid:
@@ -211,13 +214,16 @@ def _siblings_losses(tails: Floats) -> Floats:
     guide to the rest, so none counts for more than the upper quartile does.
     """
     n_gains, size, worst = tails[0], tails[1], tails[2:]
-    if len(size) == 1:
-        return np.zeros(1)
-    limits, beyond = _BEYOND * worst.max(axis=0)[:, None], np.zeros((len(size), len(size)))
-    for loss in worst:
-        beyond += (loss > limits) * (loss**2 / n_gains.clip(min=1))
-    siblings = beyond[~np.eye(len(size), dtype=bool)].reshape(len(size), -1)
-    usual = np.minimum(siblings, np.quantile(siblings, 0.75, axis=1, keepdims=True)).mean(axis=1)
+    limits, usual = _BEYOND * worst.max(axis=0), np.zeros(len(size))
+    # The upper quartile is zero unless about a quarter of the siblings have a worse loss.
+    lucky = np.flatnonzero(limits < np.sort(worst.max(axis=0))[-max(len(size) // 4 - 1, 1)])
+    beyond = np.zeros((len(lucky), len(size)))
+    for loss in worst[worst.max(axis=1) > limits.min()]:
+        beyond += (loss > limits[lucky, None]) * (loss**2 / n_gains.clip(min=1))
+    if len(lucky):
+        siblings = np.sort(beyond)[:, 1:]  # Less the column itself, which is zero.
+        quartile = np.quantile(siblings, 0.75, axis=1, keepdims=True)
+        usual[lucky] = np.minimum(siblings, quartile).mean(axis=1)
     return usual * n_gains * size**2
 
 
@@ -282,7 +288,8 @@ class Noise:
 
     def whiten(self, surfaces: Floats) -> Floats:
         """Rows over the columns, as rows over directions whose noise is independent and one."""
-        return surfaces @ self.components / np.sqrt(self.variances)
+        rows = surfaces.reshape(-1, len(self.variances)) @ self.components
+        return rows.reshape(surfaces.shape) / np.sqrt(self.variances)
 
     def portfolios(self, whitened: Floats) -> Floats:
         """The weights on the columns that best detect each whitened surface."""

@@ -141,14 +141,15 @@ class _Summariser:
 
     def __call__(self, values: Floats, first: int) -> _Summary:
         year, stopped = self.periods_per_year, self._stopped(values)
-        usable = ~Moments.of(values).flat
+        given = values
         if self.hedge is not None:
             values, _ = self.hedge.net(values)
-            # What is left of a tracker that holds some bills, or is paid dividends, is a yield.
-            usable &= ~is_bill_rate(values, year)
         blocks = Windows.between(even_edges(len(values), min(_BLOCKS, len(values)))).moments(values)
         whole = blocks.pooled(0)
-        usable &= ~whole.flat & (whole.count >= FEWEST_BARS)
+        usable = ~whole.flat & (whole.count >= FEWEST_BARS)
+        if self.hedge is not None:
+            # What is left of a tracker that holds some bills, or is paid dividends, is a yield.
+            usable &= ~Moments.of(given).flat & ~is_bill_rate(values, whole, year)
         deviation = np.where(usable, whole.deviation, np.nan)
         return _Summary(
             sharpe=whole.mean / deviation * np.sqrt(year),

@@ -1,9 +1,10 @@
 """The probability of backtest overfitting (PBO), by combinatorially symmetric cross-validation."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from foldwise.data.trials import in_chunk
 from foldwise.engine.moments import Moments, Windows
 from foldwise.engine.rules import TIE, first_highest
 from foldwise.engine.scan import Scan
+from foldwise.engine.timeline import Bars
 from foldwise.errors import InputError, check_count
 from foldwise.parallel import thread_map
 from foldwise.results import Result, Statistics, Undefined, answer, nullable
@@ -116,21 +118,20 @@ def pbo_of(scan: Scan, blocks: int, rng: np.random.Generator) -> Callable[[], PB
     compared = (count for count in _COMPARED_BLOCKS if 2 * count <= n_bars)
     counts = sorted({blocks, *compared}) if n_bars >= max(blocks, _FEWEST_BARS) else []
 
-    def join(chunks: list[list[Moments]]) -> PBO:
+    def join(chunks: list[Moments]) -> PBO:
         if not counts:
             raise Undefined(f"{blocks} blocks need at least {max(blocks, _FEWEST_BARS)} bars")
-        moments = map(Moments.side_by_side, zip(*chunks, strict=True))
-        return _pbo(scan, sample, dict(zip(counts, moments, strict=True)), blocks)
+        every, stops = Moments.side_by_side(chunks), np.cumsum(counts)
+        by_count = {n: every[stop - n : stop] for n, stop in zip(counts, stops, strict=True)}
+        return _pbo(scan, sample, by_count, blocks)
 
-    cuts = [Windows.between(even_edges(n_bars, count)) for count in counts]
+    edges = [even_edges(n_bars, count) for count in counts or [1]]
+    cuts = Windows.of([Bars(np.array([run])) for own in edges for run in pairwise(own)])
     return scan.ask(partial(_block_moments, cuts, sample), join)
 
 
-def _block_moments(
-    cuts: Sequence[Windows], sample: Ints, values: Floats, first: int
-) -> list[Moments]:
-    sampled = values[:, in_chunk(sample, first, values)]
-    return [blocks.moments(sampled) for blocks in cuts]
+def _block_moments(cuts: Windows, sample: Ints, values: Floats, first: int) -> Moments:
+    return cuts.moments(values[:, in_chunk(sample, first, values)])
 
 
 def _pbo(scan: Scan, sample: Ints, by_count: Mapping[int, Moments], blocks: int) -> PBO:
@@ -217,7 +218,8 @@ def score_splits(blocks: Moments) -> Splits:
     outcomes = np.empty((len(pairs), 2, 3))
     size = max(1, _TASK_CELLS // width)
     tasks = [slice(start, start + size) for start in range(0, len(pairs), size)]
-    list(thread_map(lambda t: _score(*tables, columns, pairs[t], outcomes[t]), tasks))
+    spans_differ = bool(np.ptp(count) > 1)
+    list(thread_map(lambda t: _score(*tables, columns, spans_differ, pairs[t], outcomes[t]), tasks))
     outcomes = outcomes[outcomes[..., 0] > -np.inf]
     is_sharpe, oos_sharpe = (np.sign(outcomes[:, :2]) * np.sqrt(np.abs(outcomes[:, :2]))).T
     return Splits(is_sharpe, oos_sharpe, oos_rank=outcomes[:, 2])
@@ -243,20 +245,25 @@ def _halves(size: int) -> Ints:
 
 
 @kernel
-def _score(earlier: Floats, later: Floats, columns: Floats, pairs: Ints, outcomes: Floats) -> None:
+def _score(
+    earlier: Floats,
+    later: Floats,
+    columns: Floats,
+    spans_differ: bool,
+    pairs: Ints,
+    outcomes: Floats,
+) -> None:
     """Each half and its complement give two splits, as either can be the one in sample."""
     width, everything = columns.shape[1], len(earlier) - 1
     means, noise, fewest, keys = columns[0], columns[1], columns[2], np.empty((2, width))
-    rival = np.empty(width, dtype=np.bool_)
+    rival, n_rivals = np.ones(width, dtype=np.bool_), width
     for pair in range(len(pairs)):
         first, second = pairs[pair]
-        early_bars, late_bars = earlier[first, 2], later[second, 2]
-        early_rest, late_rest = earlier[first ^ everything, 2], later[second ^ everything, 2]
-        n_rivals = 0
-        for column in range(width):
-            inside = early_bars[column] + late_bars[column]
-            rival[column] = min(inside, early_rest[column] + late_rest[column]) >= fewest[column]
-            n_rivals += rival[column]
+        if spans_differ:
+            inside = earlier[first, 2] + later[second, 2]
+            outside = earlier[first ^ everything, 2] + later[second ^ everything, 2]
+            rival = np.minimum(inside, outside) >= fewest
+            n_rivals = rival.sum()
         for side in range(2):
             early, late = earlier[first ^ (side * everything)], later[second ^ (side * everything)]
             own = keys[side]
