@@ -64,23 +64,25 @@ class Design:
     def of(cls, panel: Panel, n_candidates: int, outside: int, n_trials: int) -> "Design":
         """From a random sample of the candidates, and the count of the trials that are not."""
         luck, grid = _Luck(panel, n_candidates), panel.table
+        # Columns that would not be pooled say nothing of those that would.
+        pool = luck if panel.comparable.all() else _Luck(panel.take(panel.comparable), n_candidates)
         lattice = grid.is_lattice or panel.grid.is_lattice
         laid_out = lattice and len(panel.grid.varying_axes) > 1
-        if not lattice and luck.good_columns_crowd():
+        if not lattice and pool.good_columns_crowd():
             return cls("search", n_trials, outside, luck, _SIGNS["search"])
         if luck.starts_at_lows():
             return cls("shortlist", n_trials, _REACH * n_trials, luck, _SIGNS["starts"])
         if outside and not laid_out:
             return cls("shortlist", n_trials, outside, luck, _SIGNS["counted"])
-        if luck.cut_at_zero():
+        if pool.cut_at_zero():
             return cls("shortlist", n_trials, outside + n_candidates, luck, _SIGNS["signs"])
         if laid_out:
             return cls("whole", n_trials, outside, luck)
-        if luck.too_alike():
+        if pool.too_alike():
             # Those that were dropped are the ones that luck would have put below the worst.
-            hidden = min(1 / max(float(ndtr(-luck.scores.min())), 1e-300) - 1, _MOST_HIDDEN)
+            hidden = min(1 / max(float(ndtr(-pool.scores.min())), 1e-300) - 1, _MOST_HIDDEN)
             return cls("shortlist", n_trials, hidden * n_candidates, luck, _SIGNS["alike"])
-        if luck.ranked():
+        if pool.ranked():
             return cls("ranking", n_trials, outside, luck, _SIGNS["ranking"])
         return cls("whole", n_trials, outside, luck)
 

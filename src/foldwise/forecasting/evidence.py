@@ -15,8 +15,6 @@ MOST_COLUMNS = 1_000
 """The models are cubic in the columns, so beyond this many they see a random sample."""
 _LEADERS = 50
 """So many of the best columns outside the sample are read as well."""
-_UNLIKE = 2
-"""A column with this many times the usual noise, from a short span or few losses, is not pooled."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,15 +50,9 @@ class Evidence:
         return cls(screened, candidates, panel, sampled, design, mixes)
 
     @cached_property
-    def comparable(self) -> Bools:
-        """Which columns of ``panel`` are about as well known as most."""
-        doubt = self.panel.unmet / self.panel.shares
-        return doubt <= _UNLIKE * np.median(doubt)
-
-    @cached_property
     def pooled(self) -> Bools:
         """Which columns of ``panel`` are judged together."""
-        return self.sampled & self.comparable & self.design.is_whole
+        return self.sampled & self.panel.comparable & self.design.is_whole
 
     @cached_property
     def pool(self) -> Panel | None:

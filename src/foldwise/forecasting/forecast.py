@@ -190,7 +190,9 @@ def _posteriors(evidence: Evidence, horizon: float) -> Iterator[_Part]:
         rest[np.searchsorted(candidates, pool.columns)] = False
         # The sample speaks for the columns outside it that are like it.
         alike = rest & (screen.years[candidates] >= pool.shares.min() * pool.years * 0.999)
-        alike[np.searchsorted(candidates, evidence.panel.columns[~evidence.comparable])] = False
+        alike[np.searchsorted(candidates, evidence.panel.columns[~evidence.panel.comparable])] = (
+            False
+        )
         if len(candidates) > evidence.sampled.sum() and alike.any():
             others = candidates[alike]
             yield _Part(

@@ -29,6 +29,8 @@ _BEYOND = 1.25
 _SMALLEST_VARIANCE = 0.005
 """No mix of columns is trusted to be quieter than this share of one column's variance."""
 _BARS_PER_DIRECTION = 5
+_UNLIKE = 2
+"""A column with this many times the usual noise, from a short span or few losses, is not pooled."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,6 +139,12 @@ class Panel:
     def inflation(self) -> Floats:
         """The variance of a Sharpe ratio over one of the column's years: one for plain noise."""
         return self.variances * self.shares
+
+    @cached_property
+    def comparable(self) -> Bools:
+        """Which columns are about as well known as most."""
+        doubt = self.unmet / self.shares
+        return doubt <= _UNLIKE * np.median(doubt)
 
     @cached_property
     def covariance(self) -> Floats:
