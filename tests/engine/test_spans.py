@@ -50,6 +50,8 @@ def test_a_fold_picks_among_the_columns_that_were_alive_with_enough_history(seed
         able = train.loc[:, (train.count() >= 50) & train.iloc[-11:].notna().any()]
         record += values[(able.mean() / able.std()).idxmax()].iloc[start : start + 50].tolist()
     assert result.oos.tolist() == np.nan_to_num(record).tolist()
+    absent = f"On {np.isnan(record).sum()} of the {len(record)} tested bars"
+    assert any(absent in note for note in result.notes) == np.isnan(record).any()
     assert values[result.deploy].iloc[-11:].notna().any()
 
 

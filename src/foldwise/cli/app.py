@@ -54,8 +54,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         terminal.complain("Interrupted.")
         return INTERRUPTED
-    except SystemExit:  # From the user's code, whose status must not pass for a verdict.
-        terminal.complain(ENDED_EARLY)
+    except SystemExit as ending:
+        # Rich exits when its reader has gone. The user's code's status must not pass for a verdict.
+        if not isinstance(ending.__context__, BrokenPipeError):
+            terminal.complain(ENDED_EARLY)
     except BaseException:
         # Python's own status for a crash is 1, which a nightly job would read as a verdict.
         traceback.print_exc()

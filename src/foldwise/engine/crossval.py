@@ -53,7 +53,7 @@ def _record(
     picks = Picks(
         select=rule.name,
         labels=grid.labels_of(columns[:n_folds]),
-        train=_in_sample(trials, holdings[:n_folds], windows.first(n_folds)),
+        train=_held_moments(trials, holdings[:n_folds], windows.first(n_folds)),
         deploy=grid.label(columns[-1]),
         params=grid.params(columns[-1]),
         rank_correlation=_rank_correlation(sharpes[:n_folds], sharpes[n_scored:]),
@@ -61,6 +61,8 @@ def _record(
         holdings=holdings,
     )
     notes = [*trials.notes, *_notes(trials, plan, columns, scores)]
+    if not eligible.all():
+        notes += _absence_notes(trials, holdings[:n_folds], plan)
     if trials.book is None or not plan.scheme.keeps_order:
         returns = trials.stitch([Schedule(holdings[:n_folds], path) for path in plan.paths])
         return report(plan, picks, returns, notes=notes)
@@ -95,13 +97,13 @@ class _Scorer:
         return self.rule.measure(chunk), sharpe[:, ranked], chunk.eligible(self.known)
 
 
-def _in_sample(trials: Trials, holdings: Sequence[Holding], trains: Windows) -> Moments:
-    """Each fold's holding's moments in its train window."""
+def _held_moments(trials: Trials, holdings: Sequence[Holding], windows: Windows) -> Moments:
+    """Each holding's moments in its own window."""
     distinct = {holding: place for place, holding in enumerate(dict.fromkeys(holdings))}
     places, moments = np.array([distinct[one] for one in holdings]), np.empty((3, len(holdings)))
     for chunk in column_chunks(trials.n_bars, len(distinct)):
         folds = np.flatnonzero((places >= chunk.start) & (places < chunk.stop))
-        own = trains.moments(trials.returns_of(list(distinct)[chunk]))
+        own = windows.moments(trials.returns_of(list(distinct)[chunk]))
         own = own[folds, places[folds] - chunk.start]
         moments[:, folds] = own.count, own.mean, own.squares
     return Moments(*moments)
@@ -134,3 +136,13 @@ def _notes(trials: Trials, plan: Plan, columns: Ints, scores: Floats) -> Iterato
         yield "No configuration has a score in the deployment window, so the first is named."
     if trials.n_configurations > MOST_RANKED:
         yield f"The rank correlation uses a random sample of {MOST_RANKED:,} configurations."
+
+
+def _absence_notes(trials: Trials, holdings: Sequence[Holding], plan: Plan) -> Iterator[str]:
+    tests = [fold.test for fold in plan.folds]
+    tested = sum(map(len, tests))
+    if absent := tested - int(_held_moments(trials, holdings, Windows.of(tests)).count.sum()):
+        yield (
+            f"On {absent:,} of the {tested:,} tested bars the fold's pick had no data, as after it "
+            "ended, so the record earns nothing there."
+        )

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from foldwise.arrays import DEFAULT_SEED, Floats, Seed, as_seed, generator
+from foldwise.callbacks import WalkRecipe
 from foldwise.engine.crossval import cross_validation
 from foldwise.engine.performance import Performance, measure, rate_per_bar
 from foldwise.engine.record import CrossValidation, Plan
@@ -123,7 +124,8 @@ def validate(
         *assessment.forecast.notes,
         *assessment.edge_test.notes,
         *grid_edge_notes(table.grid, assessment.forecast.holding.lead),
-        *idle_fold_notes(record),
+        # A fitted record has its own folds, and its own note on them.
+        *(() if isinstance(table.recipe, WalkRecipe) else idle_fold_notes(record)),
     )
     call = _call(
         plan.scheme,

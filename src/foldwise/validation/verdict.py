@@ -126,16 +126,15 @@ def _alpha(pick: Pick) -> Condition | None:
     if pick.exposure is None:
         return None
     alpha, beta = pick.exposure
-    doubt = 1.0 if pick.forecast.hedged_p_loss is None else pick.forecast.hedged_p_loss
+    doubt = pick.forecast.hedged_p_loss
     sentence = f"Against the benchmark the pick has a beta of {beta:.2f} and an alpha of "
     sentence += f"{alpha:.1%} a year"
-    if alpha <= 0 or pick.forecast.hedged_p_loss is None:
-        sentence += ": holding that much of the benchmark did as well, so it cannot pass"
-    else:
-        sentence += f". The chance that its true alpha is negative is {chance(doubt)}"
-        sentence += _NEEDS_LESS if doubt > MOST_LOSS_CHANCE else ""
-    met = alpha > 0 and doubt <= MOST_LOSS_CHANCE
-    return _measured("alpha", met, doubt, MOST_LOSS_CHANCE, f"{sentence}.")
+    if alpha <= 0 or doubt is None:
+        sentence += ": holding that much of the benchmark did as well, so it cannot pass."
+        return _holds("alpha", False, sentence)
+    sentence += f". The chance that its true alpha is negative is {chance(doubt)}"
+    sentence += _NEEDS_LESS if doubt > MOST_LOSS_CHANCE else ""
+    return _measured("alpha", doubt <= MOST_LOSS_CHANCE, doubt, MOST_LOSS_CHANCE, f"{sentence}.")
 
 
 def _trades(pick: Pick) -> Condition:
