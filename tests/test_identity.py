@@ -176,3 +176,12 @@ def test_ids_that_version_0_1_recorded_are_still_given(tmp_path):
     module = runpy.run_path(str(tmp_path / "rules.py"))
     assert strategy_id(module["strategy"]) == "5195842b29c6bc3c"
     assert strategy_id(module["Rule"](2)) == "abeddc7bafddc386"
+
+
+def test_a_strategy_whose_file_is_being_edited_still_runs(tmp_path, sp500):
+    path = tmp_path / "rule.py"
+    path.write_text("def rule(prices):\n    return 1.0 * (prices.diff(-3) < 0)\n")
+    rule = runpy.run_path(str(path))["rule"]
+    path.write_text("def rule(prices):\n    return (\n")
+    trials = fw.sweep(sp500[-500:], rule, ledger=tmp_path / "looks.jsonl")
+    assert fw.validate(trials).verdict == "fail"

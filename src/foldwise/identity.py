@@ -22,6 +22,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from numbers import Number
 from pathlib import Path
+from tokenize import TokenError
 from types import (
     CodeType,
     FunctionType,
@@ -302,7 +303,7 @@ def _syntax(code: CodeType) -> ast.FunctionDef | None:
     """A function's source with no name or docstring. Unlike bytecode, it outlasts a new Python."""
     try:
         tree = ast.parse(textwrap.dedent(inspect.getsource(code))).body[0]
-    except (OSError, SyntaxError, IndexError):
+    except (OSError, SyntaxError, IndexError, TokenError):  # The file may have changed since.
         return None
     if not isinstance(tree, ast.FunctionDef) or tree.name != code.co_name:
         return None

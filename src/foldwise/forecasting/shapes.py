@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -23,6 +24,7 @@ _FARTHEST_DRIFT = 1.5
 """A drift is carried on for at most half as long again as the history."""
 _JUMPS, _DRIFTS = 20, 12
 """How many of each end at every centre."""
+_DRAWN: WeakKeyDictionary[Panel, dict[str, "Bumps | None"]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,6 +80,15 @@ class Bumps:
     @classmethod
     def on_parameters(cls, panel: Panel, prior: PeakPrior) -> "Bumps | None":
         """Bumps on the parameters' ranks, with ridges along parameters that do not matter."""
+        # The forecast and the edge test have priors of their own, but often the same shapes.
+        shapes = repr((prior.widths, prior.plateaus, prior.ridge_width, prior.ridges))
+        drawn = _DRAWN.setdefault(panel, {})
+        if shapes not in drawn:
+            drawn[shapes] = cls._on_parameters(panel, prior)
+        return drawn[shapes]
+
+    @classmethod
+    def _on_parameters(cls, panel: Panel, prior: PeakPrior) -> "Bumps | None":
         axes = telling_axes(panel.grid)
         if not axes:
             return None

@@ -4,6 +4,7 @@ import inspect
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from tokenize import TokenError
 from typing import Any
 
 from foldwise.leakage.search import Leak, Probe
@@ -104,7 +105,7 @@ def _behaviour(probe: Probe, leak: Leak) -> tuple[str, str, tuple[_Suspect, ...]
 def _source_lines(function: Any) -> Iterator[tuple[int, str]]:
     try:
         lines, first = inspect.getsourcelines(getattr(function, "func", function))
-    except (OSError, TypeError):
+    except (OSError, TypeError, SyntaxError, TokenError):
         return
     for number, line in enumerate(lines, start=first):
         if not re.match(r"\s*(def |import |from |@)", line):

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from itertools import pairwise
 from typing import Any
 
@@ -233,6 +233,7 @@ def _subset_sums(terms: Floats) -> Floats:
     return sums
 
 
+@lru_cache(len(_COMPARED_BLOCKS))
 def _halves(size: int) -> Ints:
     """The halves that hold the first block, as subsets of the earlier and the later blocks."""
     subsets = np.arange(2**size)

@@ -46,10 +46,10 @@ def roaming(panel: Panel, bumps: Bumps, horizon: float) -> Mixture:
     return posterior.mixture(kinds, spread)
 
 
-def in_place(panel: Panel, heights: Floats, horizon: float) -> Mixture:
+def in_place(panel: Panel, heights: Floats, whitened: Floats, horizon: float) -> Mixture:
     """One of the rows of ``heights``, which stays or fades."""
     lives, chances = lifetimes(_times(panel, horizon), prior.PEAKS)
-    past, whitened = lives[:, :-1], panel.noise.whiten(heights)
+    past = lives[:, :-1]
     posterior = _Posterior.of(
         panel,
         seen=(past @ panel.whitened @ whitened.T).reshape(1, -1),

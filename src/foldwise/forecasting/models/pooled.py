@@ -66,14 +66,15 @@ def _changing_level(problem: Problem) -> tuple[float, Mixture]:
 
 def _best_column(problem: Problem) -> tuple[float, Mixture]:
     """The others earn in step with their correlation to it, as in the asset pricing model."""
-    correlation = problem.panel.noise.correlation
-    best = peaks.in_place(problem.panel, correlation, problem.horizon)
+    panel, correlation = problem.panel, problem.panel.noise.correlation
+    best = peaks.in_place(panel, correlation, panel.noise.whiten(correlation), problem.horizon)
     return prior.BEST_COLUMN * (correlation**2).mean(), best
 
 
 def _lone_column(problem: Problem) -> tuple[float, Mixture]:
-    alone = np.eye(problem.panel.n_columns)
-    return prior.LONE_COLUMN, peaks.in_place(problem.panel, alone, problem.horizon)
+    panel, noise = problem.panel, problem.panel.noise
+    alone, whitened = np.eye(panel.n_columns), noise.components / np.sqrt(noise.variances)
+    return prior.LONE_COLUMN, peaks.in_place(panel, alone, whitened, problem.horizon)
 
 
 MODELS: tuple[Model, ...] = (
