@@ -112,30 +112,30 @@ class Design:
     def shrinkage(self, scores: Floats, *, pooled: bool) -> Floats:
         """The share of each of the candidates' scores that is left once selection is allowed for.
 
-        It is ``1 - (luck / score)**2`` (Breiman, 1995), where ``luck`` is what the selection would
-        have given with no edge.
+        It is ``1 - (luck / score)**4`` (Zou, 2006), where ``luck`` is what the selection would have
+        given with no edge. That is steep, since choosing adds little to a score that stands clear.
+        A search adds one to every squared score for each direction (Paulsen and Söhl, 2020).
         """
-        luck = self._selected_luck(scores, pooled=pooled)
-        left = 1 - (luck / np.maximum(scores, 1e-9)) ** 2
-        return np.where(scores > 0, left.clip(min=_LEAST_KEPT), 1.0)
+        positive = np.maximum(scores, 1e-9)
+        lost = (self._selected_luck(scores, pooled=pooled) / positive) ** 4
+        if self.kind == "search":
+            # Columns that are unlike each other show that the search had little to climb.
+            alike = max(1 - self.luck.independent / len(scores), 0)
+            lost = np.maximum(lost, self._freedom * alike / positive**2)
+        return np.where(scores > 0, (1 - lost).clip(min=_LEAST_KEPT), 1.0)
 
     def _selected_luck(self, scores: Floats, *, pooled: bool) -> float:
         """The mean score of as many of the luckiest trials as were selected.
 
         The models that pool allow for a choice among their own columns, so there all of those count
-        as selected. A search adds one to the squared score for each direction (Paulsen and Söhl,
-        2020).
+        as selected.
         """
         if pooled and not self.outside:
             return 0.0
         own, every = self.luck.independent, self.luck.independent + self.outside
         selected = own if pooled else self._discoveries(scores, every) * own / len(scores)
         share = max(selected, 1) / every
-        luck = float(np.exp(-(ndtri(share) ** 2) / 2) / np.sqrt(2 * np.pi) / share)
-        if self.kind != "search":
-            return luck
-        # Columns that are unlike each other show that the search had little to climb.
-        return max(luck, float(np.sqrt(self._freedom * max(1 - own / len(scores), 0))))
+        return float(np.exp(-(ndtri(share) ** 2) / 2) / np.sqrt(2 * np.pi) / share)
 
     def _discoveries(self, scores: Floats, rivals: float) -> int:
         """How many columns are real at a false discovery rate of 5% (Benjamini and Hochberg)."""
