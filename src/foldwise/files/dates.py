@@ -324,7 +324,7 @@ def _spelled(text: pa.ChunkedArray, order: str | None) -> Stamps:
 
 
 def _split_clocks(text: pa.ChunkedArray) -> tuple[pa.ChunkedArray, pa.ChunkedArray]:
-    """Cut each cell two bytes before its first colon, as ``spellings.split_clock`` does."""
+    """Cut each cell two bytes before its first colon, as :func:`split_clock` does."""
     raw = pc.cast(text, pa.binary())
     colons = pc.find_substring(raw, ":").to_numpy()
     days, clocks = raw, pc.binary_slice(raw, 0, 0)

@@ -326,7 +326,7 @@ class _Peaks:
         signals = (trackers.sizes / trackers.peaks.errors).astype(np.float32)
         # The peak is placed by contrasts, which ignore the level that all columns share.
         place = trackers.average(normalised(_log_bayes_factors(*trackers.contrasts())))
-        return cls(trackers, trackers.tops(), signals, Portfolios.of_course(panel, gains, place**2))
+        return cls(trackers, trackers.tops(), signals, Portfolios.of_course(panel, gains, place**3))
 
     def observed(self, less: Deduction) -> Floats:
         return self._evidence(self.trackers.peaks.scores(less), self.tops.scores(less))
