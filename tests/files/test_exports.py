@@ -251,7 +251,7 @@ def test_freqtrade_s_archive_strategies_and_candles():
     }
     found = read_returns(zipped(**parts, **{f"{name}.json": exports.freqtrade(A=TRADES, B=other)}))
     assert_returns(found[["A"]], expected(TRADES))
-    assert_returns(found[["B"]].dropna(), expected(other))
+    assert_returns(found[["B"]], expected(other).reindex(found.index, fill_value=0.0))
     candles = bars().assign(volume=5.0).tz_localize("UTC")
     rows = [[int(time.timestamp() * 1000), *row] for time, *row in candles.itertuples()]
     candles.reset_index().to_feather(feather := io.BytesIO())

@@ -97,7 +97,8 @@ def test_peaks_in_place(panel):
         for life, chance in zip(lives, chances, strict=True)
         for row in heights
     ]
-    assert_same(peaks.in_place(panel, heights, HORIZON), peak_models(panel, courses))
+    mixture = peaks.in_place(panel, heights, panel.noise.whiten(heights), HORIZON)
+    assert_same(mixture, peak_models(panel, courses))
 
 
 def test_surfaces(panel):
