@@ -107,7 +107,7 @@ def validate(
     with terminal.working():
         table, benchmark = inputs.trials_and_benchmark(files, given)
         keywords = {name: given[name] for name in validate.__kwdefaults__ or () if name in given}
-        keywords |= {"benchmark": benchmark, "n_trials": inputs.trials_tried(table, given)}
+        keywords |= {"benchmark": benchmark, "n_trials": inputs.trials_tried(given)}
         result = validate(table, scheme, **keywords)
     title = Path(file).name + f" and {len(more):,} more" * bool(more)
     result = result.run_as(command_line("validate", files, given), None if file == "-" else title)

@@ -62,12 +62,11 @@ def swept(file: str, given: Given) -> Trials:
     return sweep(**keywords | strategy_arguments(file, given))
 
 
-def trials_tried(table: pd.DataFrame | Trials, given: Given) -> int | None:
+def trials_tried(given: Given) -> int | None:
     """``n_trials``, or the rows of optimisers' summaries if those are more."""
     if not given.get("tried"):
         return given.get("n_trials")
-    held = table.n_configurations if isinstance(table, Trials) else table.shape[1]
-    return max(sum(map(count_tried, given["tried"])), given.get("n_trials", 0), held)
+    return max(sum(map(count_tried, given["tried"])), given.get("n_trials", 1))
 
 
 def _returns_and_benchmark(files: Sequence[str], given: Given) -> tuple[pd.DataFrame | Trials, Any]:

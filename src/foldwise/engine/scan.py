@@ -136,7 +136,7 @@ def _as_scanned(aside: Bools, rate: float, values: Floats, which: Ints) -> Float
 def _cannot_lose(values: Floats, whole: Moments, periods_per_year: float) -> Bools:
     """Whether each column is like a bill rate, or gains again and again with no loss."""
     # The first few bars of most columns have lost too much already.
-    early = _losses(values[: len(values) // 32 + 1])
+    early = total_losses(values[: len(values) // 32 + 1])
     unbeaten = early <= _NO_LOSSES * (whole.total + early)
     if unbeaten.any():
         own = values[:, unbeaten]
@@ -161,11 +161,12 @@ def is_bill_rate(values: Floats, whole: Moments, periods_per_year: float) -> Boo
     return bills
 
 
-def _losses(values: Floats) -> Floats:
+def total_losses(values: Floats) -> Floats:
+    """The size of each column's losses, added up."""
     return -Windows.between(np.array([0, len(values)])).moments(values, ceiling=0.0).total[0]
 
 
 def _loss_share(values: Floats, whole: Moments) -> Floats:
     """Each column's losses over its gains."""
-    losses = _losses(values)
+    losses = total_losses(values)
     return losses / np.where(whole.total > 0, whole.total + losses, np.nan)

@@ -13,7 +13,8 @@ from foldwise.arrays import Bools, Floats, Ints, even_edges
 from foldwise.data.grid import Grid
 from foldwise.data.trials import column_chunks, partial_columns, zero_filled
 from foldwise.engine.long_run import Memory
-from foldwise.engine.moments import Moments, Windows
+from foldwise.engine.moments import Moments
+from foldwise.engine.scan import total_losses
 from foldwise.forecasting.screen import Screen
 
 FEWEST_LOSSES = 5
@@ -170,9 +171,8 @@ def count_losses(returns: Floats) -> Floats:
 
     The second keeps small fees on the days between trades from standing for the trades' losses.
     """
-    history = Windows.between(np.array([0, len(returns)]))
-    lost = -history.moments(returns, ceiling=0.0).total[0]
-    gained = (history.moments(returns).total[0] + lost).clip(min=1e-300)
+    lost = total_losses(returns)
+    gained = (Moments.of(returns).total + lost).clip(min=1e-300)
     return np.minimum(
         (returns < 0).sum(axis=0), lost * (returns > 0).sum(axis=0).clip(min=1) / gained
     )
